@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tablehealth.checks.scalars import native
 from tablehealth.checks.table import Table
-from tablehealth.config.choices import Choices
+from tablehealth.config.choices import Asker, Choices
 from tablehealth.config.config import Config
 from tablehealth.config.files import ProjectFiles
 from tablehealth.config.loader import load, reload
@@ -26,6 +26,7 @@ from tablehealth.operations.run import run
 from tablehealth.operations.selection import find_check, find_table, named_tables
 from tablehealth.operations.selection import select as select_checks
 from tablehealth.results import (
+    Alerts,
     Authored,
     Backtest,
     BuildResult,
@@ -50,6 +51,8 @@ from tablehealth.runner.execute import Clock, Progress
 from tablehealth.warehouse.capacity import Capacity
 
 if TYPE_CHECKING:
+    from tablehealth.operations.board import Board
+    from tablehealth.operations.rerouting import Routing
     from tablehealth.operations.serving import Serving
 
 _Path = str | os.PathLike[str]
@@ -217,6 +220,12 @@ class Project:
         """Read the recorded state of each check."""
         return status.status(self._config, _many(tables), self._clock())
 
+    def board(self) -> Board:
+        """Read the state once, with a way to all else that the pages show."""
+        from tablehealth.operations.board import Board
+
+        return Board(self._config, self._clock())
+
     def history(self, table: str, check: str | None = None, *, limit: int = 50) -> TableHistory:
         """Read past results, newest first."""
         return status.history(self._config, table, check, limit, self._clock())
@@ -344,11 +353,37 @@ class Project:
 
         return routes.try_routes(self._config, self._clock(), (table, check), alert, send)
 
+    def routing(self) -> Routing:
+        """Read where each kind of alert goes, with the overrides."""
+        from tablehealth.operations.rerouting import routing
+
+        return routing(self._config)
+
+    def override_routes(
+        self, alert: str, *, on: bool = True, channels: Iterable[str] = (), to: Iterable[str] = ()
+    ) -> Alerts:
+        """Replace the files' routes for one kind of alert, for every runner."""
+        from tablehealth.operations.rerouting import Choice, reroute
+
+        return reroute(self._config, self._clock, alert, Choice(on, _many(channels), _many(to)))
+
+    def reset_routes(self, alert: str) -> Alerts:
+        """End an override, so that the files' routes apply again."""
+        from tablehealth.operations.rerouting import reroute
+
+        return reroute(self._config, self._clock, alert, None)
+
     def inbox(self, user: str | None = None, *, limit: int = 20) -> Inbox:
         """Read the alerts that a user has been sent, newest first."""
-        from tablehealth.operations import housekeeping
+        from tablehealth.operations import inbox
 
-        return housekeeping.inbox(self._config, user, limit)
+        return inbox.inbox(self._config, user, limit)
+
+    def mark_read(self, user: str, through: str) -> None:
+        """Mark a user's alerts as read, up to the one with this id."""
+        from tablehealth.operations import inbox
+
+        inbox.mark_read(self._config, self._clock(), user, through)
 
     def prune(self, keep: str = "90d") -> Pruned:
         """Delete this target's old results. The current state and undelivered alerts stay."""
@@ -394,8 +429,11 @@ class Project:
 
     def sharing(self, capacity: Capacity) -> Self:
         """The same project, with one `concurrency` over all operations that share `capacity`."""
-        choices = replace(self._config.choices, shared=capacity)
-        return type(self)(replace(self._config, choices=choices), self._clock)
+        return self._choosing(shared=capacity)
+
+    def acting_as(self, name: str, role: str) -> Self:
+        """The same project, for someone whose credentials the caller has checked."""
+        return self._choosing(asker=Asker(name, role))
 
     @cached_property
     def serving(self) -> Serving:
@@ -403,6 +441,10 @@ class Project:
         from tablehealth.operations.serving import Serving
 
         return Serving(self._config, self._clock)
+
+    def _choosing(self, **choices: Any) -> Self:
+        config = self._config
+        return type(self)(replace(config, choices=replace(config.choices, **choices)), self._clock)
 
     def _rereading(self, authored: Authored) -> Authored:
         self._loaded = self._config = reload(self._config)

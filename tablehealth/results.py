@@ -356,6 +356,8 @@ class RouteTrial:
 class Inbox:
     user: str
     alerts: list[Alert]
+    unread: list[str]
+    """The ids of those that are not marked as read, oldest first."""
 
 
 @dataclass(slots=True)

@@ -23,9 +23,19 @@ def try_routes(
     return _NOT_SENT * (send and any(each.error for each in trial.destinations))
 
 
-@click.group(commands=[try_routes])
+@command()
+@click.argument("alert", metavar="KIND")
+def reset(call: Invocation, alert: str) -> None:
+    """End an admin's override of one kind of alert, so that the files' routes apply again."""
+    from tablehealth.reports.terminal import alert_lines
+
+    alerts = call.load().reset_routes(alert)
+    call.show({"alerts": alerts}, [f"The files route `{alert}` again.", *alert_lines(alerts)])
+
+
+@click.group(commands=[try_routes, reset])
 def routes() -> None:
-    """Try the routing of alerts."""
+    """Try the routing of alerts, or reset it."""
 
 
 @command()

@@ -6,7 +6,7 @@ from tablehealth.cli.alerting import inbox, prune, routes, user
 from tablehealth.cli.building import after_build, dbt, publish, record, tick
 from tablehealth.cli.checking import backtest, compile_, rows, run
 from tablehealth.cli.managing import check, never_stale
-from tablehealth.cli.reading import history, status
+from tablehealth.cli.reading import history, report, status
 from tablehealth.cli.serving import client, serve, trigger
 from tablehealth.cli.setting_up import debug, demo, init, schema, validate
 
@@ -15,7 +15,7 @@ from tablehealth.cli.setting_up import debug, demo, init, schema, validate
     commands=[
         *(run, status, history, rows, backtest, compile_),
         *(dbt, after_build, record, publish, tick),
-        *(trigger, serve, client),
+        *(trigger, serve, report, client),
         *(check, never_stale, routes, inbox, user, prune),
         *(validate, debug, init, demo, schema),
     ],

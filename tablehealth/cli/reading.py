@@ -1,5 +1,7 @@
 """The commands that read the history."""
 
+from pathlib import Path
+
 import click
 
 from tablehealth.cli.invocation import Invocation, command
@@ -32,3 +34,14 @@ def history(call: Invocation, table: str, check: str | None, limit: int) -> None
 
     found = call.load().history(table, check, limit=limit)
     call.show(found, history_report(found))
+
+
+@command()
+@click.argument("directory", metavar="DIR")
+def report(call: Invocation, directory: str) -> None:
+    """Write the pages as static, read-only files."""
+    from tablehealth.pages.report import write_report
+
+    pages = write_report(call.load().board(), Path(directory))
+    index = Path(directory, "index.html")
+    call.show({"index": index, "pages": pages}, [f"Wrote {pages:,} pages. Open {index}."])

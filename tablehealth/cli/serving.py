@@ -73,6 +73,9 @@ def _number(flag: str, least: int, default: int, unit: str, text: str) -> Callab
 @_number("--token-lifetime", 1, 3600, "SECONDS", "How long a token lasts.")
 @_number("--poll", 1, 60, "MINUTES", "How often to tick for what has no time of its own.")
 @click.option("--no-tick", is_flag=True, help="Leave out the background pass.")
+@click.option(
+    "--open", "opens_browser", is_flag=True, help="Open the pages, signed in as yourself."
+)
 def serve(
     call: Invocation,
     host: str,
@@ -82,8 +85,9 @@ def serve(
     token_lifetime: int,
     poll: int,
     no_tick: bool,
+    opens_browser: bool,
 ) -> None:
-    """Answer trigger calls over HTTP, and run `tick` when something can be due."""
+    """Serve the pages and the API, and run `tick` when something can be due."""
     if not all(map(find_spec, ["fastapi", "uvicorn"])):
         fix = "Install the extra: pip install 'tablehealth[server]'"
         raise ConfigError("`serve` needs FastAPI and uvicorn", fix)
@@ -98,6 +102,7 @@ def serve(
         throttle_seconds=throttle,
         token_seconds=token_lifetime,
         poll=None if no_tick else timedelta(minutes=poll),
+        opens_browser=opens_browser,
     )
     targets = dict.fromkeys([call.target, *also_target])
     process.serve([replace(call, target=name).load for name in targets], options)
@@ -109,7 +114,7 @@ def serve(
     "--scope",
     multiple=True,
     metavar="SCOPE",
-    help="What it may do. The trigger call needs SCOPE_DATACHECKS_TRIGGER.",
+    help="What it may do: SCOPE_DATACHECKS_TRIGGER, SCOPE_STATUS_READ or SCOPE_CHECKS_SILENCE.",
 )
 def create(call: Invocation, name: str, scope: tuple[str, ...]) -> None:
     """Issue an id and a secret for a program that calls the server. The secret is shown once."""

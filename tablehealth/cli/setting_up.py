@@ -54,6 +54,7 @@ def demo(call: Invocation, directory: str | None) -> None:
             "This is what `tablehealth run` says today:\n",
             *run_report(result, ["--project-dir", folder]),
             f"\nNext:\n  cd {shlex.quote(folder)}",
+            "  tablehealth serve --open    # the pages, already signed in",
             "  tablehealth status",
             "  tablehealth history orders 'orders have a customer'",
             "  tablehealth compile orders",

@@ -31,6 +31,8 @@ class Alerting:
     channels: AnyMapping[str, NamedChannel] = field(default_factory=dict)
     routes: list[tuple[Route, Location]] = field(default_factory=list)
     targets: tuple[str, ...] = ()
+    off: frozenset[str] = frozenset()
+    """The kinds of alert that an admin has switched off, which then take no default route."""
 
     def unready(self) -> Iterator[Problem]:
         """The channels that this target would use and can't."""
@@ -45,7 +47,7 @@ class Alerting:
         """The kinds of alert about a check that are on."""
         kinds: set[str] = {kind for route, _ in self.routes for kind in route.alert}
         kinds |= {"check_error"} if "check_failed" in kinds else set()
-        return sorted(kinds - {"column_widened"}) if self.sends else []
+        return sorted(kinds - {"column_widened"} - self.off) if self.sends else []
 
 
 def read_alerting(

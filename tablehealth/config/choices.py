@@ -3,13 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tablehealth.dbt.deferral import Deferral
 
 if TYPE_CHECKING:
     from tablehealth.dbt.workspace import Found
     from tablehealth.warehouse.capacity import Capacity
+
+
+class Asker(NamedTuple):
+    """Someone whose credentials the server has checked."""
+
+    name: str
+    role: str
 
 
 @dataclass(frozen=True)
@@ -26,3 +33,5 @@ class Choices:
     manifest: Found | Literal["current", "as built", "none"] = "current"
     shared: Capacity | None = None
     """Where many operations run at once, as on the server."""
+    asker: Asker | None = None
+    """In place of the warehouse's current user."""

@@ -46,7 +46,7 @@ def _apprise_url(text: str) -> str:
     return text.strip()
 
 
-def _recipient(text: str) -> str:
+def recipient(text: str) -> str:
     if text not in ("owner", "admins") and not EMAIL.fullmatch(text):
         raise ValueError(f"`{text}` is not an email address, `owner` or `admins`")
     return text
@@ -185,7 +185,7 @@ class Route(Model):
     channels: Names
     """Names from `channels`, or `inbox`."""
     to: Annotated[
-        tuple[Annotated[str, AfterValidator(_recipient)], ...],
+        tuple[Annotated[str, AfterValidator(recipient)], ...],
         BeforeValidator(as_list),
         Field(min_length=1),
     ] = ("owner",)

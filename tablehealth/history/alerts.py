@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from tablehealth.checks.situation import NEVER
 from tablehealth.history.events import Event, Status
+from tablehealth.history.unread import Unread, after_arrival
 
 REMINDER = "reminder"
 CLOCK_SLACK = timedelta(minutes=5)
@@ -168,13 +169,15 @@ def after_alert(
     return replace(memory, causes=left, raised={**memory.raised, key: alert.at}, recorded=recorded)
 
 
-def after_delivery(outbox: dict[str, Pending], event: Event) -> None:
+def after_delivery(outbox: dict[str, Pending], unread: Unread, event: Event) -> None:
     details = json.loads(event.details or "{}")
     channel = details.get("channel", "")
     for alert_id in details.get("alerts", ()):
         if not (pending := outbox.get(alert_id)):
             continue
         reached = [(channel, each) for each in details.get("reached", ())]
+        for recipient in {each for _, each in reached if each} - {r for _, r in pending.reached}:
+            after_arrival(unread, recipient, alert_id)
         errors = {c: e for c, e in pending.errors.items() if c != channel}
         outbox[alert_id] = replace(
             pending,

@@ -29,6 +29,8 @@ class EventKind(StrEnum):
     SEEDED = "seeded"
     SUMMARY = "summary"
     MEASUREMENT = "measurement"
+    ROUTING = "routing"
+    READ = "read"
 
 
 class Status(StrEnum):

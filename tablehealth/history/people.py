@@ -1,15 +1,20 @@
 """The one list of people. Each change is a new row, and a person's newest row counts."""
 
 import json
+import re
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from sqlalchemy import select
 
+from tablehealth.history.credentials import Credential, hashed
 from tablehealth.history.side_table import SideTable
 from tablehealth.history.tables import Tables
 from tablehealth.warehouse.session import Session
+
+PASSWORD = re.compile(r"[A-Za-z0-9_-]{32}")
 
 
 class Role(StrEnum):
@@ -34,21 +39,34 @@ class People:
         self._store, self._revision = SideTable(session, tables, tables.people), 0
 
     def read(self) -> list[Person]:
-        c = self._store.table.c
-        query = select(c.email, c.role, c.logins, c.revision).order_by(c.revision, c.recorded_at)
-        rows = self._store.rows(query)
-        self._revision = max((row[3] for row in rows), default=0)
-        people = (
-            Person(email, Role(role), tuple(json.loads(each))) for email, role, each, _ in rows
-        )
-        return list({person.email.casefold(): person for person in people}.values())
+        return [each.holder for each in self._newest()]
 
-    def put(self, people: Sequence[Person], actor: str, secret_hash: str | None = None) -> None:
+    def credentials(self) -> dict[str, Credential[Person]]:
+        """By the hash of each password that is still good."""
+        return {c.secret_hash: c for c in self._newest() if c.secret_hash and not c.revoked}
+
+    def put(self, people: Sequence[Person], actor: str, password: str | None = None) -> None:
         """To be called after `read`."""
         self._revision += 1
         for person in people:
-            own = person.email, person.role, json.dumps(person.logins), secret_hash
-            self._store.append(*own, actor, self._revision)
+            own = person.email, person.role, json.dumps(person.logins)
+            self._store.append(*own, password and hashed(password), actor, self._revision)
+
+    def _newest(self) -> Iterable[Credential[Person]]:
+        c = self._store.table.c
+        query = select(c.email, c.role, c.logins, c.secret_hash, c.revision)
+        rows = self._store.rows(query.order_by(c.revision, c.recorded_at))
+        self._revision = max((row[4] for row in rows), default=0)
+        return {
+            email.casefold(): Credential(
+                Person(email, Role(role), tuple(json.loads(logins))), secret, role == Role.REVOKED
+            )
+            for email, role, logins, secret, _ in rows
+        }.values()
+
+
+def new_password() -> str:
+    return secrets.token_urlsafe(24)
 
 
 def admins_among(people: Iterable[Person]) -> list[Person]:

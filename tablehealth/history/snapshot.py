@@ -17,15 +17,17 @@ from tablehealth.history.alerts import (
     alert_codec,
 )
 from tablehealth.history.events import Event, EventKind
+from tablehealth.history.overrides import Override, after_routing
 from tablehealth.history.state import CheckState, advance
 from tablehealth.history.summaries import restore
+from tablehealth.history.unread import Unread, after_reading
 
 # A row is stamped when its INSERT starts and is seen when that commits. No INSERT lasts this long.
 SETTLING = timedelta(minutes=30)
 _FEWEST_ROWS_WORTH_A_CHECKPOINT = 500
 _OF_A_CHECK = frozenset({"result", "silence", "unsilence", "edit", "protect", "unprotect"})
 # Raise it whenever the state takes in more, so that older checkpoints are rebuilt, not trusted.
-_CHECKPOINT_VERSION = 4
+_CHECKPOINT_VERSION = 5
 
 States = dict[str, dict[str, CheckState]]  # By table, then by the check's key.
 _Stored = tuple[
@@ -36,6 +38,8 @@ _Stored = tuple[
     dict[str, Pending],
     datetime | None,
     bool,
+    dict[str, Override],
+    Unread,
 ]
 
 
@@ -49,6 +53,9 @@ class Snapshot:
     ticked_at: datetime | None = None
     seeded: bool = False
     """Whether the file's `admins` have had their one chance."""
+    overrides: dict[str, Override] = field(default_factory=dict)
+    """By the kind of alert."""
+    unread: Unread = field(default_factory=dict)
     rows_since_checkpoint: int = 0
     oldest_since_checkpoint: datetime | None = None
 
@@ -96,7 +103,11 @@ class Snapshot:
         elif event.kind == EventKind.ALERT:
             self._raise(event, recorded_at)
         elif event.kind == EventKind.DELIVERY:
-            after_delivery(self.outbox, event)
+            after_delivery(self.outbox, self.unread, event)
+        elif event.kind == EventKind.READ:
+            after_reading(self.unread, event)
+        elif event.kind == EventKind.ROUTING:
+            after_routing(self.overrides, event)
         elif event.kind == EventKind.TICK:
             self.ticked_at = event.occurred_at
         elif event.kind == EventKind.SEEDED:
@@ -131,6 +142,8 @@ class Snapshot:
             self.outbox,
             self.ticked_at,
             self.seeded,
+            self.overrides,
+            self.unread,
         )
         return _codec().dump_json(stored).decode()
 
@@ -138,17 +151,12 @@ class Snapshot:
     def from_json(cls, text: str) -> Snapshot | None:
         """None if it can't be used. A checkpoint is only a shortcut: the history has it all."""
         try:
-            version, batches, states, activities, outbox, ticked_at, seeded = (
-                _codec().validate_json(text)
-            )
+            stored = _codec().validate_json(text)
         except ValidationError:
             return None
+        version, batches, states = stored[:3]
         by_key = {table: {each.key: each for each in checks} for table, checks in states.items()}
-        return (
-            cls(by_key, batches, activities, outbox, ticked_at, seeded)
-            if version == _CHECKPOINT_VERSION
-            else None
-        )
+        return cls(by_key, batches, *stored[3:]) if version == _CHECKPOINT_VERSION else None
 
 
 @cache

@@ -1,6 +1,6 @@
-"""Append to the history, and read the state and past results from it."""
+"""Append to the history, and read the state from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -26,7 +26,7 @@ from tablehealth.history.checkpoints import Checkpoints
 from tablehealth.history.clients import Clients
 from tablehealth.history.events import FORMAT_VERSION, STATE_FIELDS, Event, EventKind
 from tablehealth.history.lease import Lease
-from tablehealth.history.measurements import Measurement
+from tablehealth.history.past import Past
 from tablehealth.history.people import People
 from tablehealth.history.snapshot import Snapshot
 from tablehealth.history.summaries import summarise
@@ -39,7 +39,6 @@ _PAGE_ROWS = 100_000
 _MOST_BATCH_ROWS = _PAGE_ROWS // 5  # A batch must fit in a page, even if it was written again.
 _AN_INSTANT = timedelta(microseconds=1)
 _BYTES_AROUND_A_BATCH = 10_000
-_CLOCKS_APART = timedelta(days=2)
 
 
 class Scope(NamedTuple):
@@ -88,6 +87,16 @@ class History:
         self._newest = snapshot.newest
         return snapshot
 
+    @property
+    def past(self) -> Past:
+        """To be used after `read`."""
+        table = self.tables.name(self.tables.history)
+        return Past(self._session, table, self._scope.key, self._newest)
+
+    def resume(self, snapshot: Snapshot) -> None:
+        """In place of `read`, where another session has just done that."""
+        self._newest = snapshot.newest
+
     def lease(self, name: str) -> Lease:
         return Lease(self._session, self.tables, name)
 
@@ -114,10 +123,6 @@ class History:
         if into:
             for event in events:
                 into.apply(event, event.occurred_at)
-
-    def rows_of(self, kind: EventKind, limit: int) -> list[Event]:
-        """The newest rows of one kind, each once."""
-        return self._newest_rows({"kind": kind}, limit)
 
     def prune(self, before: datetime, kinds: Sequence[EventKind]) -> int:
         """Delete the batches that only have rows from before then, and return how many rows went.
@@ -146,57 +151,6 @@ class History:
             )
             self._session.write(self.tables.sql(delete(history).where(doomed | earlier)))
         return int(count)
-
-    def results(self, table_name: str, check_key: str | None, limit: int) -> list[Event]:
-        """The newest results, each once."""
-        wanted = {"kind": EventKind.RESULT, "table_name": table_name}
-        return self._newest_rows(wanted | ({"check_key": check_key} if check_key else {}), limit)
-
-    def measurements(self, check_keys: Sequence[str], since: datetime) -> list[Measurement]:
-        """Of the intervals that start from then on, in the order of recording."""
-        if "history" in self._missing or not self._newest:
-            return []
-        c, literal = self.tables.history.c, self.tables.literal
-        query = select(*(c[name] for name in Measurement._fields)).where(
-            c.scope == literal(self._scope.key),
-            c.recorded_at >= literal(min(since, self._newest) - _CLOCKS_APART),
-            c.kind == literal(EventKind.MEASUREMENT),
-            c.check_key.in_(list(map(literal, check_keys))),
-            c.started_at >= literal(since - _CLOCKS_APART),
-        )
-        return [Measurement(*row) for row in self._rows(query.order_by(c.recorded_at))]
-
-    def _newest_rows(self, wanted: Mapping[str, str], limit: int) -> list[Event]:
-        if "history" in self._missing:
-            return []
-        c, literal = self.tables.history.c, self.tables.literal
-        wanted = {"scope": self._scope.key, **wanted}
-        query = (
-            select(*(c[name] for name in Event._fields))
-            .where(*(c[name] == literal(value) for name, value in wanted.items()))
-            .order_by(c.recorded_at.desc())
-            # Each retry may have written a row again.
-            .limit(limit * (1 + len(self._session.adapter.retry_pauses)))
-        )
-        events = {row[0]: Event(*row) for row in self._rows(query)}.values()
-        by_name = sorted(events, key=lambda event: event.check_name or "")
-        return sorted(by_name, key=lambda event: event.occurred_at, reverse=True)[:limit]
-
-    def run_of(self, event_id: str, since: datetime) -> list[Event]:
-        """The rows of the run that recorded an event, if one has done so since then."""
-        if "history" in self._missing or not self._newest:
-            return []
-        c, literal = self.tables.history.c, self.tables.literal
-        recent = [
-            c.scope == literal(self._scope.key),
-            c.recorded_at >= literal(min(since, self._newest) - _CLOCKS_APART),
-        ]
-        runs = self._rows(select(c.run_id).where(*recent, c.id == literal(event_id)).limit(1))
-        if not runs:
-            return []
-        query = select(*(c[name] for name in Event._fields))
-        rows = self._rows(query.where(*recent, c.run_id == literal(runs[0][0])))
-        return list({row[0]: Event(*row) for row in rows}.values())
 
     def _read_page(self, snapshot: Snapshot, until: datetime | None = None) -> bool:
         """Take in the next batches, and say whether there may be more."""

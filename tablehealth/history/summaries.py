@@ -12,6 +12,7 @@ from tablehealth.checks.situation import Activity
 from tablehealth.history.alerts import Pending
 from tablehealth.history.events import Event, EventKind
 from tablehealth.history.state import CheckState
+from tablehealth.history.unread import Unread
 
 if TYPE_CHECKING:
     from tablehealth.history.snapshot import Snapshot
@@ -27,6 +28,7 @@ def summarise(snapshot: Snapshot, at: datetime) -> Iterator[Event]:
     yield from (row("table", table, "", each) for table, each in snapshot.activities.items())
     yield from (row("alert", "", alert_id, each) for alert_id, each in snapshot.outbox.items())
     yield row("outbox", "", "", list(snapshot.outbox))
+    yield from (row("unread", "", to, {to: ids}) for to, ids in snapshot.unread.items())
     yield row("project", "", "", {"ticked_at": snapshot.ticked_at, "seeded": snapshot.seeded})
 
 
@@ -43,6 +45,8 @@ def restore(snapshot: Snapshot, event: Event) -> None:
     elif event.status == "outbox":  # A checkpoint may hold alerts whose deliveries were pruned.
         owed = _codec(set[str]).validate_json(text)
         snapshot.outbox = {i: each for i, each in snapshot.outbox.items() if i in owed}
+    elif event.status == "unread":
+        snapshot.unread |= _codec(Unread).validate_json(text)
     elif event.status == "project":
         whole = _codec(dict[str, bool | datetime | None]).validate_json(text)
         snapshot.ticked_at, snapshot.seeded = whole["ticked_at"], whole["seeded"]

@@ -80,7 +80,7 @@ class Message:
         """As many as fit, and a line on the rest."""
         ordered, shown = self.ordered, list[Entry]()
         for alert in ordered[:most]:
-            entry = Entry(self._title(alert), list(self._facts(alert)), self.link(alert))
+            entry = self.entry(alert)
             characters -= size(entry.text) + len(entry.link or "")
             if characters < 0 and shown:
                 break
@@ -103,6 +103,9 @@ class Message:
         shown, rest = self.entries(most, characters, lambda text: len(escape(text)), escape)
         parts = ("\n".join(filter(None, [escape(entry.text), entry.link])) for entry in shown)
         return "\n\n".join(filter(None, [*parts, rest]))
+
+    def entry(self, alert: Alert) -> Entry:
+        return Entry(self._title(alert), list(self._facts(alert)), self.link(alert))
 
     def _title(self, alert: Alert) -> str:
         label = (_LABELS_WHEN_OVER if alert.over else _LABELS)[alert.kind]

@@ -32,6 +32,8 @@ class Router:
         self._alerting, self._target, self._admins = alerting, target, admins
 
     def steps(self, alert: Alert, kind: AlertKind) -> list[Step]:
+        if kind in self._alerting.off:
+            return []
         steps, done = [], False
         for route, at in self._alerting.routes:
             if kind in route.alert:
@@ -41,8 +43,7 @@ class Router:
         if all(step.miss for step in steps) and kind is AlertKind.ERROR:
             return steps + self.steps(alert, AlertKind.FAILED)
         if not steps and kind is AlertKind.WIDENED:
-            mail = [name for name, each in self._alerting.channels.items() if each.type == "email"]
-            return [Step(Route(alert=("column_widened",), channels=(INBOX, *mail[:1])), None, "")]
+            return [Step(built_in_route(self._alerting), None, "")]
         return steps
 
     def destinations(self, alert: Alert) -> Destinations:
@@ -97,6 +98,11 @@ class Router:
             if wanted and not any_fits(wanted, own):
                 return f"it wants the {what} {listed(wanted, separator=' or ')}"
         return ""
+
+
+def built_in_route(alerting: Alerting) -> Route:
+    mail = [name for name, each in alerting.channels.items() if each.type == "email"]
+    return Route(alert=("column_widened",), channels=(INBOX, *mail[:1]))
 
 
 def _addresses(owner: str | None) -> list[str]:

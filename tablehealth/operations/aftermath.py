@@ -10,6 +10,7 @@ from tablehealth.history.identity import identify
 from tablehealth.history.snapshot import Snapshot
 from tablehealth.history.state import REMOVED
 from tablehealth.history.store import History
+from tablehealth.operations.overrides import with_overrides
 from tablehealth.results import Alerts
 from tablehealth.runner.execute import Clock
 from tablehealth.warehouse.faults import WarehouseError
@@ -30,7 +31,7 @@ def after_recording(
         notices += _seed(config, history, clock)
     with suppress(WarehouseError):  # The next round finds the same ones.
         history.append(list(_removals(config, snapshot, clock())), snapshot)
-    routed = config.alerting.routed
+    routed = with_overrides(config, snapshot).alerting.routed
     for event in (each for each in events if routed or each.kind == EventKind.COLUMNS):
         snapshot.apply(event, event.occurred_at)
     widened = {table: each.widened for table, each in snapshot.activities.items() if each.widened}

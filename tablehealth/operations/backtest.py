@@ -58,7 +58,7 @@ def look_back(
         if history:
             state = current_states([table], history.read(), now)[check]
             key, since = state.key, since or first_to_judge(config, check, state, now)
-        watch = watches(config, history, {check: (key, since or now)})
+        watch = watches(config, history, [table], {check: (key, since or now)})
         outcomes, _ = evaluate(
             look_around(config, selection, sessions, now),
             selection,

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from tablehealth.config.config import Config
 from tablehealth.errors import ConfigError
-from tablehealth.history.clients import TRIGGER_SCOPE, Client, Clients
+from tablehealth.history.clients import SCOPES, Client, Clients
 from tablehealth.history.people import Role
 from tablehealth.operations.connecting import writable_history
 from tablehealth.operations.people import actor_of
 from tablehealth.results import NewClient
-from tablehealth.wording import suggest
+from tablehealth.wording import listed, suggest
 
 _NAME = re.compile(r"\w[\w .@-]{0,99}")
 _SCOPE = re.compile(r"SCOPE_[A-Z0-9_]{1,100}")
@@ -22,7 +22,7 @@ def create_client(config: Config, name: str, scopes: Sequence[str]) -> NewClient
         fix = "Use up to 100 letters, digits, spaces and `_.@-`."
         raise ConfigError(f"`{name}` can't be a client's name", fix)
     scopes = list(dict.fromkeys(word for each in scopes for word in re.findall(r"[^\s,]+", each)))
-    fix = f"The trigger call needs `{TRIGGER_SCOPE}`."
+    fix = f"The server knows {listed(list(SCOPES))}."
     if not scopes:
         raise ConfigError("a client needs a scope", fix)
     if wrong := [scope for scope in scopes if not _SCOPE.fullmatch(scope)]:
@@ -36,7 +36,7 @@ def create_client(config: Config, name: str, scopes: Sequence[str]) -> NewClient
 
 def list_clients(config: Config) -> list[Client]:
     with _as_admin(config, "list the clients") as (store, _):
-        return [each.client for each in store.read().values()]
+        return [each.holder for each in store.read().values()]
 
 
 def revoke_client(config: Config, name_or_id: str) -> list[Client]:
@@ -50,7 +50,7 @@ def revoke_client(config: Config, name_or_id: str) -> list[Client]:
         for client in meant:
             store.revoke(client, actor)
         now = store.read()
-    return [now[client.client_id].client for client in meant]
+    return [now[client.client_id].holder for client in meant]
 
 
 @contextmanager
@@ -62,4 +62,4 @@ def _as_admin(config: Config, doing: str) -> Iterator[tuple[Clients, str]]:
 
 
 def _active(store: Clients) -> list[Client]:
-    return [each.client for each in store.read().values() if not each.client.revoked_at]
+    return [each.holder for each in store.read().values() if not each.revoked]

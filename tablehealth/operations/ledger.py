@@ -57,7 +57,9 @@ class Ledger:
     def run_of(self, event_id: str, since: datetime) -> list[Event]:
         """To be asked once the snapshot has been."""
         try:
-            return self._history.run_of(event_id, since) if self._history and self._record else []
+            return (
+                self._history.past.run_of(event_id, since) if self._history and self._record else []
+            )
         except WarehouseError as error:
             self._unreadable(error)
             return []

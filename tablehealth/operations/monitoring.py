@@ -1,6 +1,6 @@
 """The monitors' part in a round: what each has judged already, and who judges the next."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -57,11 +57,11 @@ class Monitors:
         return ""
 
     def watches(
-        self, states: Mapping[NamedCheck, CheckState], now: datetime
+        self, tables: Iterable[Table], states: Mapping[NamedCheck, CheckState], now: datetime
     ) -> dict[NamedCheck, Watch]:
         config = self._config
         wanted = {c: (s.key, first_to_judge(config, c, s, now)) for c, s in states.items()}
-        return watches(config, self._ledger.readable, wanted)
+        return watches(config, self._ledger.readable, tables, wanted)
 
     def take(self, table: Table, check: NamedCheck, findings: Findings, result: Event) -> None:
         self._found[check] = _Found(table, findings, result)
@@ -146,12 +146,15 @@ def first_to_judge(config: Config, check: NamedCheck, state: CheckState, now: da
 
 
 def watches(
-    config: Config, history: History | None, wanted: Mapping[NamedCheck, tuple[str, datetime]]
+    config: Config,
+    history: History | None,
+    tables: Iterable[Table],
+    wanted: Mapping[NamedCheck, tuple[str, datetime]],
 ) -> dict[NamedCheck, Watch]:
     """`wanted` has each monitor's key, and where its judging starts. One statement serves all."""
     since = min(at - _monitor(check).lookback.span for check, (_, at) in wanted.items())
-    keys = [key for key, _ in wanted.values()]
-    stored = readings_by_check(history.measurements(keys, since) if history else ())
+    keys, names = [key for key, _ in wanted.values()], {table.key for table in tables}
+    stored = readings_by_check(history.past.measurements(names, keys, since) if history else ())
     return {
         check: Watch(at, stored.get(key, {}), config.limits.segments)
         for check, (key, at) in wanted.items()

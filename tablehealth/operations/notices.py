@@ -34,6 +34,8 @@ def why_nobody_is_told(config: Config, kind: str) -> str:
     alerting = config.alerting
     if not alerting.sends:
         return f"The target `{config.suite.target.name}` is not one of `notifications.targets`."
+    if kind in alerting.off:
+        return f"An admin has switched `{kind}` off, on the routing page."
     is_on = kind == "column_widened" or kind in alerting.routed
     return "" if is_on else f"`{kind}` is off until a route in `notifications` switches it on."
 

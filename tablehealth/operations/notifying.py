@@ -1,12 +1,11 @@
 """Record the alerts that are due, then deliver them: one runner at a time."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 from tablehealth.config.config import Config
-from tablehealth.history.people import admins_among
 from tablehealth.history.snapshot import Snapshot
 from tablehealth.history.store import History
 from tablehealth.history.turns import a_turn
@@ -17,25 +16,17 @@ from tablehealth.notify.routing import Router
 from tablehealth.operations.alerts import alert_events
 from tablehealth.operations.backlog import backlog
 from tablehealth.operations.connecting import read_afresh
-from tablehealth.operations.people import listed_or_seeds
+from tablehealth.operations.overrides import with_overrides
+from tablehealth.operations.people import admins_of
 from tablehealth.results import Alerts, Sent, Undelivered
 from tablehealth.runner.execute import Clock
 from tablehealth.warehouse.faults import Fault, WarehouseError
 
 
-def router_for(config: Config, history: Callable[[], History]) -> Router:
-    @cache
-    def admins() -> list[str]:
-        try:
-            return [
-                each.email for each in admins_among(listed_or_seeds(config, history().people()))
-            ]
-        except WarehouseError as error:
-            if error.fault is not Fault.DENIED:
-                raise
-        return [each.email for each in config.settings.admins]  # The list has narrower grants.
-
-    return Router(config.alerting, config.suite.target.name, admins)
+def router_for(config: Config, snapshot: Snapshot, admins: Callable[[], Sequence[str]]) -> Router:
+    return Router(
+        with_overrides(config, snapshot).alerting, config.suite.target.name, cache(admins)
+    )
 
 
 def undelivered(
@@ -48,7 +39,7 @@ def undelivered(
 class Notifier:
     def __init__(self, config: Config, history: History, clock: Clock) -> None:
         self._config, self._history, self._clock = config, history, clock
-        self._router = router_for(config, lambda: history)
+        self._admins = cache(partial(admins_of, config, history))
         self._report = Alerts()
 
     def run(self, snapshot: Snapshot) -> Alerts:
@@ -64,7 +55,7 @@ class Notifier:
                     else:
                         self._report.error = "another run is still sending, so a later one will."
             self._report.undelivered = undelivered(
-                self._config, snapshot, self._router, self._clock()
+                self._config, snapshot, self._router(snapshot), self._clock()
             )
         except WarehouseError as error:
             advice = " `tablehealth debug` lists the grants." * (error.fault is Fault.DENIED)
@@ -73,16 +64,19 @@ class Notifier:
             )
         return self._report
 
+    def _router(self, snapshot: Snapshot) -> Router:
+        return router_for(self._config, snapshot, self._admins)
+
     def _has_work(self, snapshot: Snapshot) -> bool:
         now, outbox = self._clock(), self._outbox(snapshot)
-        due = alert_events(self._config, snapshot, self._router, now)
+        due = alert_events(self._config, snapshot, self._router(snapshot), now)
         return bool(next(due, None) or self._letters(outbox) or next(outbox.closings(now), None))
 
     def _outbox(self, snapshot: Snapshot) -> Outbox:
-        return Outbox(backlog(self._config, snapshot, self._clock()), self._router)
+        return Outbox(backlog(self._config, snapshot, self._clock()), self._router(snapshot))
 
     def _deliver(self, snapshot: Snapshot, is_ours: Callable[[], bool]) -> None:
-        raised = list(alert_events(self._config, snapshot, self._router, self._clock()))
+        raised = list(alert_events(self._config, snapshot, self._router(snapshot), self._clock()))
         self._history.append(raised, snapshot)
         self._report.raised = len(raised)
         outbox = self._outbox(snapshot)

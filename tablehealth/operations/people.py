@@ -1,18 +1,21 @@
 """Who is asking, what they may do, and the list of people."""
 
-import secrets
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import NamedTuple
 
 from tablehealth.checks.fields import EMAIL
 from tablehealth.config.config import Config
 from tablehealth.errors import ConfigError
-from tablehealth.history.people import People, Person, Role, admins_among
+from tablehealth.history.people import People, Person, Role, admins_among, new_password
 from tablehealth.history.store import History
 from tablehealth.operations.connecting import connections, open_history, writable_history
 from tablehealth.results import NewUser
+from tablehealth.warehouse.faults import Fault, WarehouseError
 from tablehealth.wording import listed, suggest
+
+
+class NotAllowedError(ConfigError):
+    """The asker's role doesn't reach that far."""
 
 
 class Actor(NamedTuple):
@@ -27,11 +30,11 @@ class Actor(NamedTuple):
         if self.role not in (role, Role.ADMIN):
             who = f"{self.name} is {'' if self.role is Role.REVOKED else 'only '}{_A[self.role]}"
             cause = f"only {_A[role]} can {doing}, and {who}"
-            fix = f"The admins are: {listed(self.admins)}."
+            fix = f"The admins are: {listed(self.admins)}." if self.admins else ""
             if self.may_claim:
                 claim = f"tablehealth user create {self.admins[0]} --role admin"
                 fix += f" None has a login. If you are one, give yours with `{claim}`."
-            raise ConfigError(cause, fix)
+            raise NotAllowedError(cause, fix)
 
 
 _A = {
@@ -55,7 +58,25 @@ def seed(config: Config, people: People) -> list[Person]:
 
 
 def actor_of(config: Config, history: History) -> Actor:
-    return _actor(history.current_user(), seed(config, history.people()))
+    people = seed(config, history.people())
+    if asker := config.choices.asker:
+        admins = [person.email for person in admins_among(people)]
+        return Actor(asker.name, asker.name, Role(asker.role), admins)
+    return _actor(history.current_user(), people)
+
+
+def operator(config: Config, history: History) -> Actor:
+    """Who the warehouse's login is. Nothing is written."""
+    return _actor(history.current_user(), listed_or_seeds(config, history.people()))
+
+
+def admins_of(config: Config, history: History) -> list[str]:
+    try:
+        return [each.email for each in admins_among(listed_or_seeds(config, history.people()))]
+    except WarehouseError as error:
+        if error.fault is not Fault.DENIED:
+            raise
+    return [each.email for each in config.settings.admins]  # The list has narrower grants.
 
 
 def list_users(config: Config) -> list[Person]:
@@ -88,8 +109,7 @@ def create_user(config: Config, email: str, role: str, logins: Sequence[str]) ->
             ):
                 raise ConfigError(f"the login `{taken}` is already that of {other.email}")
         _keep_an_admin(people, [*others, person], actor.login)
-        password = secrets.token_urlsafe(24)  # So long and random that a plain hash guards it.
-        store.put([person], actor.name, sha256(password.encode()).hexdigest())
+        store.put([person], actor.name, password := new_password())
     return NewUser(email, person.role, list(person.logins), password)
 
 

@@ -25,6 +25,7 @@ from tablehealth.operations.connecting import connections
 from tablehealth.operations.impact import Lineage
 from tablehealth.operations.ledger import Ledger
 from tablehealth.operations.notices import deferred_tables, untold
+from tablehealth.operations.overrides import with_overrides
 from tablehealth.operations.protection import enforce
 from tablehealth.operations.sightings import sightings
 from tablehealth.results import NO_ROWS, Alerts, CheckResult, RunResult
@@ -88,7 +89,6 @@ class Round:
         self._costs: list[Cost] = []
         self.monitors: Monitors | None = None
         """From the first one that is met."""
-        self._alerting = {"routed": config.alerting.routed, "authored": caller.authoring}
 
     @cached_property
     def recorded(self) -> Snapshot:
@@ -100,6 +100,11 @@ class Round:
     @cached_property
     def activities(self) -> dict[str, Activity]:
         return dict(self.recorded.activities)  # A checkpoint may be saving the original.
+
+    @cached_property
+    def _alerting(self) -> dict[str, object]:
+        routed = with_overrides(self.config, self.recorded).alerting.routed
+        return {"routed": routed, "authored": self.caller.authoring}
 
     def state(self, table: Table, check: NamedCheck) -> CheckState:
         if check not in self._states:
@@ -231,7 +236,8 @@ class Round:
         alerts = Alerts()
         if notify and self.caller.record:
             failing = any(result.status is Status.FAILING for _, result in self.results.values())
-            self.notices += untold(self.config, failing, recorded=bool(self.ledger.history))
+            routing = with_overrides(self.config, self.recorded)
+            self.notices += untold(routing, failing, recorded=bool(self.ledger.history))
             alerts = after_recording(
                 self.config,
                 self.ledger.history,
@@ -296,7 +302,9 @@ class Round:
         learning = {c: t for t, checks in ready.items() for c in checks if c.spec.learns}
         states = {check: self.state(table, check) for check, table in learning.items()}
         try:
-            return self._monitors().watches(states, context.now) if states else {}
+            return (
+                self._monitors().watches(learning.values(), states, context.now) if states else {}
+            )
         except WarehouseError as error:
             for check, table in learning.items():
                 ready[table].remove(check)

@@ -1,6 +1,5 @@
 """Try the routing on an alert that is made up."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from uuid import uuid4
@@ -9,22 +8,25 @@ from tablehealth.checks.table import Table
 from tablehealth.config.config import Config
 from tablehealth.errors import ConfigError, Location
 from tablehealth.history.alerts import AlertKind
+from tablehealth.history.snapshot import Snapshot
 from tablehealth.notify.message import Message
 from tablehealth.notify.post_office import Letter, send_all
 from tablehealth.operations.alerts import about
-from tablehealth.operations.connecting import connections, open_history
 from tablehealth.operations.notices import why_nobody_is_told
 from tablehealth.operations.notifying import router_for
+from tablehealth.operations.overrides import with_overrides
+from tablehealth.operations.people import admins_of
+from tablehealth.operations.reading import readable_history
 from tablehealth.operations.selection import find_check, find_table
 from tablehealth.results import Destination, RouteStep, RouteTrial
+from tablehealth.warehouse.faults import WarehouseError
 from tablehealth.wording import suggest
 
 
 def try_routes(
     config: Config, now: datetime, names: tuple[str | None, str | None], kind: str, send: bool
 ) -> RouteTrial:
-    if kind not in AlertKind:
-        raise ConfigError(f"there is no alert `{kind}`", suggest(kind, AlertKind))
+    require_kind(kind)
     alerting, target = config.alerting, config.suite.target.name
     table = (
         find_table(config.suite.tables, names[0])
@@ -37,12 +39,12 @@ def try_routes(
     )
     if not check and kind != AlertKind.WIDENED:
         alert = replace(alert, check="any check", severity="error")
-    with ExitStack() as stack:  # The warehouse is asked only if a route needs the admins.
-        sending = replace(config, alerting=replace(alerting, sends=True))
-        router = router_for(
-            sending, lambda: open_history(config, stack.enter_context(connections(config)))
-        )
-        steps, found = router.steps(alert, alert.kind), router.destinations(alert)
+    snapshot, admins, unknown = _recorded(config)
+    router = router_for(
+        replace(config, alerting=replace(alerting, sends=True)), snapshot, admins.copy
+    )
+    steps, found = router.steps(alert, alert.kind), router.destinations(alert)
+    why = why_nobody_is_told(with_overrides(config, snapshot), kind)
     trial = RouteTrial(
         alert=alert.kind,
         table=table.label,
@@ -57,7 +59,7 @@ def try_routes(
             Destination(name, list(filter(None, to)), None if to else "it has no recipient")
             for name, to in found.items()
         ],
-        notices=[why] if (why := why_nobody_is_told(config, kind)) else [],
+        notices=list(filter(None, [why, unknown])),
     )
     if send and not (alerting.sends and found):
         raise ConfigError(f"no test was sent. {why or 'No route takes the alert.'}")
@@ -76,3 +78,18 @@ def try_routes(
             error = errors[each.channel]
             each.sent, each.error = not error, str(error) if error else None
     return trial
+
+
+def require_kind(kind: str) -> None:
+    if kind not in AlertKind:
+        raise ConfigError(f"there is no alert `{kind}`", suggest(kind, AlertKind))
+
+
+def _recorded(config: Config) -> tuple[Snapshot, list[str], str]:
+    """A channel can be tried without the warehouse."""
+    try:
+        with readable_history(config) as history:
+            return history.read(), admins_of(config, history), ""
+    except WarehouseError as error:
+        told = f"Only the files count here, since the history can't be read: {error.sentence}"
+        return Snapshot(), [each.email for each in config.settings.admins], told

@@ -11,6 +11,10 @@ from tablehealth.warehouse.names import split_name
 from tablehealth.wording import did_you_mean, listed, suggest
 
 
+class NotFoundError(ConfigError):
+    """The project has no such table or check."""
+
+
 def find_table(tables: Sequence[Table], written: str) -> Table:
     """By its name as configured or in dbt, or by the end of its full name if no other ends so."""
     found = tables_called(tables, written)
@@ -23,7 +27,7 @@ def find_table(tables: Sequence[Table], written: str) -> Table:
             n for t in tables for n in (t.name.table.text, *t.dbt_names) if "." not in written
         ]
         fix = did_you_mean(written, [*shorter, *labels]) or suggest(written, labels)
-        raise ConfigError(f"no table matches `{written}`", fix)
+        raise NotFoundError(f"no table matches `{written}`", fix)
     return found[0]
 
 
@@ -37,7 +41,7 @@ def find_check(table: Table, written: str) -> NamedCheck:
         if written in (check.name, check.spec.id):
             return check
     fix = suggest(written, [check.name for check in table.checks])
-    raise ConfigError(f"`{table.label}` has no check `{written}`", fix)
+    raise NotFoundError(f"`{table.label}` has no check `{written}`", fix)
 
 
 def named_tables(tables: Sequence[Table], names: Iterable[str]) -> list[Table]:

@@ -2,10 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from tablehealth.checks.table import Table
@@ -13,15 +14,17 @@ from tablehealth.config.config import Config
 from tablehealth.dbt.layout import DBT_PROJECT
 from tablehealth.dbt.manifest import MANIFEST
 from tablehealth.errors import ConfigError
-from tablehealth.history.clients import Credential
+from tablehealth.history.clients import Client
+from tablehealth.history.credentials import Credential
+from tablehealth.history.people import Person
 from tablehealth.history.store import History
-from tablehealth.history.tables import CLIENTS
-from tablehealth.operations.connecting import connections, open_history
+from tablehealth.history.tables import CLIENTS, PEOPLE
+from tablehealth.operations.people import operator
 from tablehealth.operations.protection import enforce
+from tablehealth.operations.reading import readable_history
 from tablehealth.operations.selection import find_table, tables_called
 from tablehealth.operations.waking import next_tick
 from tablehealth.runner.execute import Clock
-from tablehealth.warehouse.adapter import Access
 from tablehealth.warehouse.faults import Fault, WarehouseError
 
 Stamp = dict[str, tuple[int, int, int]]
@@ -32,6 +35,8 @@ class Serving:
         self._config, self._clock = config, clock
         self.name, self.target = config.name, config.suite.target.name
         self.adapter = config.suite.target.adapter
+        self.history_is_billed = config.history.target.adapter.bills_statements
+        self.base_url = config.settings.base_url
         self.dbt_project = config.dbt.manifest.project if config.dbt else None
 
     def table_named(self, written: str) -> Table:
@@ -51,21 +56,22 @@ class Serving:
 
     def add_protected_tables(self) -> None:
         """A table that the files have dropped still has its protected checks."""
-        with self._history() as history:
+        with readable_history(self._config) as history:
             enforce(self._config, history.read())
 
-    def credentials(self) -> dict[str, Credential]:
-        try:
-            with self._history() as history:
-                return history.clients().read()
-        except WarehouseError as error:
-            if error.fault is Fault.DENIED:
-                fix = f"Grant the server's login SELECT on {CLIENTS}."
-                raise WarehouseError(error.problems[0].cause, fix, fault=error.fault) from None
-            raise
+    def clients(self) -> dict[str, Credential[Client]]:
+        return self._credentials(CLIENTS, lambda history: history.clients().read())
+
+    def users(self) -> dict[str, Credential[Person]]:
+        return self._credentials(PEOPLE, lambda history: history.people().credentials())
+
+    def operator(self) -> Person:
+        """Whoever has started the server, as the command line knows them."""
+        actor = self._credentials(PEOPLE, partial(operator, self._config))
+        return Person(actor.name, actor.role)
 
     def next_tick(self, ticked: datetime | None, poll: timedelta) -> datetime | None:
-        with self._history() as history:
+        with readable_history(self._config) as history:
             snapshot = history.read()
         enforce(self._config, snapshot)
         return next_tick(self._config, snapshot, self._clock(), ticked, poll)
@@ -89,12 +95,15 @@ class Serving:
         stats |= _stats(paths)
         return {path: (s.st_mtime_ns, s.st_ctime_ns, s.st_size) for path, s in stats.items()}
 
-    @contextmanager
-    def _history(self) -> Iterator[History]:
-        # As a trigger opens it: one process can't have a DuckDB file open in two modes.
-        own_file = self._config.history.target is not self._config.suite.target
-        with connections(self._config) as sessions:
-            yield open_history(self._config, sessions, Access.CREATE if own_file else Access.WRITE)
+    def _credentials[T](self, table: str, read: Callable[[History], T]) -> T:
+        try:
+            with readable_history(self._config) as history:
+                return read(history)
+        except WarehouseError as error:
+            if error.fault is Fault.DENIED:
+                fix = f"Grant the server's login SELECT on {table}."
+                raise WarehouseError(error.problems[0].cause, fix, fault=error.fault) from None
+            raise
 
 
 def _stats(paths: Sequence[Path]) -> Iterator[tuple[str, os.stat_result]]:

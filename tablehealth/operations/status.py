@@ -1,7 +1,8 @@
 """Read the recorded state and past results. Nothing is evaluated and nothing is written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from tablehealth.checks.situation import Activity
 from tablehealth.checks.table import NamedCheck, Table
@@ -12,9 +13,9 @@ from tablehealth.history.snapshot import Snapshot
 from tablehealth.history.state import CheckState, State, marker
 from tablehealth.history.store import History
 from tablehealth.operations import due
-from tablehealth.operations.connecting import connections, open_history
 from tablehealth.operations.notices import crowded_tables
 from tablehealth.operations.protection import enforce
+from tablehealth.operations.reading import readable_history
 from tablehealth.operations.selection import find_check, find_table, named_tables
 from tablehealth.results import (
     CheckStatus,
@@ -27,14 +28,33 @@ from tablehealth.results import (
 from tablehealth.wording import counted, moment
 
 
+class Recorded(NamedTuple):
+    snapshot: Snapshot
+    undelivered: list[Undelivered]
+    notices: list[str]
+
+
 def status(config: Config, names: Sequence[str], now: datetime) -> ProjectStatus:
-    with connections(config) as sessions:
-        store = open_history(config, sessions)
+    recorded = read_state(config, now)
+    tables = named_tables(config.suite.tables, names)
+    return status_of(config, recorded, tables, current_states(tables, recorded.snapshot, now), now)
+
+
+def read_state(config: Config, now: datetime) -> Recorded:
+    with readable_history(config) as store:
         snapshot = store.read()
         waiting = _undelivered(config, store, snapshot, now)
-    notices = enforce(config, snapshot)
-    tables = named_tables(config.suite.tables, names)
-    states = current_states(tables, snapshot, now)
+    return Recorded(snapshot, waiting, enforce(config, snapshot))
+
+
+def status_of(
+    config: Config,
+    recorded: Recorded,
+    tables: Sequence[Table],
+    states: Mapping[NamedCheck, CheckState],
+    now: datetime,
+) -> ProjectStatus:
+    snapshot, notices = recorded.snapshot, list(recorded.notices)
     active = {table: [c for c in table.checks if not states[c].silence] for table in tables}
     ends = {
         c: due.overdue_since(c.spec, state, config.suite.timezone) for c, state in states.items()
@@ -57,7 +77,7 @@ def status(config: Config, names: Sequence[str], now: datetime) -> ProjectStatus
         as_of=now,
         ticked_at=snapshot.ticked_at,
         tick_overdue=bool(overdue),
-        undelivered=waiting,
+        undelivered=recorded.undelivered,
         notices=notices,
         tables=[
             _table(t, snapshot, [_check(c, states[c], c in overdue) for c in t.checks])
@@ -69,13 +89,12 @@ def status(config: Config, names: Sequence[str], now: datetime) -> ProjectStatus
 def history(
     config: Config, table_name: str, check_name: str | None, limit: int, now: datetime
 ) -> TableHistory:
-    with connections(config) as sessions:
-        store = open_history(config, sessions)
+    with readable_history(config) as store:
         enforce(config, snapshot := store.read())
         table = find_table(config.suite.tables, table_name)
         states = current_states([table], snapshot, now)
         key = None if check_name is None else states[find_check(table, check_name)].key
-        events = store.results(table.key, key, limit)
+        events = store.past.results(table.key, key, limit)
     names = {state.key: each.name for each, state in states.items()}
     results = [
         PastResult(
@@ -102,8 +121,10 @@ def _undelivered(
     if not snapshot.outbox:
         return []
     from tablehealth.operations.notifying import router_for, undelivered
+    from tablehealth.operations.people import admins_of
 
-    return undelivered(config, snapshot, router_for(config, lambda: store), now)
+    router = router_for(config, snapshot, lambda: admins_of(config, store))
+    return undelivered(config, snapshot, router, now)
 
 
 def _table(table: Table, snapshot: Snapshot, checks: list[CheckStatus]) -> TableStatus:

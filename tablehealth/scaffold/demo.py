@@ -56,6 +56,7 @@ def write_demo(directory: Path) -> Project:
     )
     with duckdb.connect(directory / "shop.duckdb") as database:
         database.execute(_TABLES)
+        project.create_user("admin@example.com", "admin")  # It gets the login of whoever runs this.
         for days_ago in range(DAYS, -1, -1):
             now = today - timedelta(days=days_ago)
             first = 1 + (DAYS - days_ago) * 180

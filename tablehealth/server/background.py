@@ -21,7 +21,11 @@ class Background:
         self._planned_for: Project | None = None
         self._ticked: datetime | None = None
         self._due: datetime | None = None
-        self._alerts_wait = threading.Event()
+        self._alerts_wait, self._changed = threading.Event(), threading.Event()
+
+    def plan_again(self) -> None:
+        """A check that was un-silenced may be due at once."""
+        self._changed.set()
 
     def note_undelivered(self) -> None:
         self._alerts_wait.set()
@@ -49,6 +53,8 @@ class Background:
             elif self._due and self._due <= now:
                 self._tick(project)
                 self._plan(project, now)
+            elif self._changed.is_set():
+                self._plan(project, now)
         except TablehealthError as error:
             # A warehouse that doesn't answer bills nothing, so it can be tried again soon.
             away = isinstance(error, WarehouseError) and error.fault in (
@@ -69,6 +75,7 @@ class Background:
             log.warning("Not delivered: %s", waiting.cause)
 
     def _plan(self, project: Project, now: datetime) -> None:
+        self._changed.clear()
         self._due = project.serving.next_tick(self._ticked, self._poll)
         if not self._due:
             log.info("Nothing on %s needs a tick.", self._live.target)

@@ -1,20 +1,22 @@
 """The client-credentials grant of RFC 6749, and the bearer tokens of RFC 6750."""
 
 import base64
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote_plus
 
 from pydantic import BaseModel, Field
 
-from tablehealth.history.clients import Client
-from tablehealth.server.allowance import Allowance
-from tablehealth.server.log import log
+from tablehealth.history.clients import CLIENT_ID, Client
 from tablehealth.server.refusal import Refusal
-from tablehealth.server.roster import Roster
-from tablehealth.server.tokens import Grant, Tokens
+from tablehealth.server.roster import Failures, Roster
+from tablehealth.server.tokens import Tokens
 
-FAILURES_A_MINUTE = 10
 _REALM = 'realm="tablehealth"'
+
+
+class Grant(NamedTuple):
+    client_id: str
+    scopes: frozenset[str]
 
 
 class TokenRequest(BaseModel):
@@ -34,9 +36,9 @@ class Token(BaseModel):
 
 
 class Authority:
-    def __init__(self, roster: Roster, tokens: Tokens) -> None:
-        self._roster, self._tokens = roster, tokens
-        self._failures = Allowance(FAILURES_A_MINUTE, 60)
+    def __init__(self, roster: Roster[Client], token_seconds: int) -> None:
+        self._roster, self._tokens = roster, Tokens[Grant](token_seconds)
+        self._failures = Failures()
 
     def issue(self, body: bytes, authorization: str, address: str) -> Token:
         form = _read_form(body)
@@ -46,7 +48,7 @@ class Authority:
             message = f"the client's scopes are only: {' '.join(client.scopes)}"
             raise Refusal(400, message, error="invalid_scope")
         return Token(
-            access_token=self._tokens.issue(client.client_id, tuple(set(scopes))),
+            access_token=self._tokens.issue(Grant(client.client_id, frozenset(scopes))),
             expires_in=self._tokens.seconds,
             scope=" ".join(scopes),
         )
@@ -57,7 +59,7 @@ class Authority:
         if scheme.lower() != "bearer":
             message = "a bearer token from /oauth2/token is needed"
             raise Refusal(401, message, headers={"WWW-Authenticate": f"Bearer {_REALM}"})
-        if not (grant := self._tokens.grant(token.strip())):
+        if not (grant := self._tokens.find(token.strip())):
             raise _bad_token(401, "the token is unknown, or has expired", "invalid_token")
         return grant
 
@@ -69,12 +71,9 @@ class Authority:
         return client
 
     def _sign_in(self, client_id: str, secret: str, address: str) -> Client:
-        # The right secret gets in, whoever else shares its address. It is too long to guess.
-        if client := self._roster.sign_in(client_id, secret):
+        if CLIENT_ID.fullmatch(client_id) and (client := self._roster.sign_in(client_id, secret)):
             return client
-        if wait := self._failures.take(address):
-            raise Refusal.throttled(wait)
-        log.warning("A sign-in from %s failed.", address)
+        self._failures.note(address)
         message = "the client's id or secret is wrong, or it has been revoked"
         challenge = {"WWW-Authenticate": f"Basic {_REALM}"}
         raise Refusal(401, message, error="invalid_client", headers=challenge)

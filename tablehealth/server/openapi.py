@@ -1,13 +1,13 @@
 """The OpenAPI description, and a page of it that needs no script and no other host."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment
-from pydantic import BaseModel, Field
-from pydantic.json_schema import models_json_schema
+from pydantic import BaseModel, Field, TypeAdapter
 
-from tablehealth.history.clients import TRIGGER_SCOPE
+from tablehealth.history.clients import SCOPES, TRIGGER_SCOPE
 from tablehealth.remote import TOKEN_PATH
 from tablehealth.server.oauth import Token, TokenRequest
 from tablehealth.server.reply import TriggerResponse
@@ -30,17 +30,17 @@ class Error(BaseModel):
     error_description: str = ""
 
 
-def _content(model: type[BaseModel], media_type: str = "application/json") -> dict[str, Any]:
+def _content(model: type, media_type: str = "application/json") -> dict[str, Any]:
     return {"content": {media_type: {"schema": {"$ref": _SCHEMAS + model.__name__}}}}
 
 
 def _route(
-    body: dict[str, Any], reply: type[BaseModel], failures: dict[int, str], security: list[Any]
+    body: dict[str, Any] | None, reply: type, failures: dict[int, str], security: list[Any]
 ) -> dict[str, Any]:
     responses = {200: {"description": "Success", **_content(reply)}}
     for status, meaning in sorted(failures.items()):
         responses[status] = {"description": meaning, **_content(Error)}
-    extra = {"requestBody": {"required": True, **body}, "security": security}
+    extra = {"security": security} | ({"requestBody": {"required": True, **body}} if body else {})
     return {"responses": responses, "openapi_extra": extra}
 
 
@@ -50,21 +50,29 @@ TOKEN = _route(
     _FAILURES,
     [{}, {"basic": []}],
 )
-TRIGGER = _route(
-    _content(TriggerRequest),
-    TriggerResponse,
-    _FAILURES | {403: "The token lacks the scope", 404: "No configured table matches an entry"},
-    [{"oauth": [TRIGGER_SCOPE]}],
-)
 
 
-def complete(spec: dict[str, Any]) -> None:
-    """Add what the routes refer to."""
-    models = TokenRequest, Token, TriggerRequest, TriggerResponse, Error
-    _, schemas = models_json_schema(
-        [(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}"
+def guarded(scope: str, body: type | None, reply: type) -> dict[str, Any]:
+    failures = {
+        403: "The token lacks the scope, or the check is protected",
+        404: "Nothing matches a name",
+    }
+    return _route(
+        _content(body) if body else None, reply, _FAILURES | failures, [{"oauth": [scope]}]
     )
-    flow = {"tokenUrl": TOKEN_PATH, "scopes": {TRIGGER_SCOPE: "Run on-demand checks"}}
+
+
+TRIGGER = guarded(TRIGGER_SCOPE, TriggerRequest, TriggerResponse)
+
+
+def complete(spec: dict[str, Any], others: Sequence[type]) -> None:
+    """Add what the routes refer to."""
+    models = TokenRequest, Token, TriggerRequest, TriggerResponse, *others, Error
+    _, schemas = TypeAdapter.json_schemas(
+        [(model, "validation", TypeAdapter(model)) for model in models],
+        ref_template=_SCHEMAS + "{model}",
+    )
+    flow = {"tokenUrl": TOKEN_PATH, "scopes": SCOPES}
     spec["components"] = {
         "schemas": schemas["$defs"],
         "securitySchemes": {

@@ -12,3 +12,4 @@ class Options:
     token_seconds: int
     poll: timedelta | None
     """None turns the background pass off."""
+    opens_browser: bool

@@ -3,6 +3,7 @@
 import gc
 import socket
 import threading
+import webbrowser
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -11,16 +12,19 @@ from types import FrameType
 import uvicorn
 
 from tablehealth.errors import ConfigError, TablehealthError
+from tablehealth.history.clients import Client
 from tablehealth.project import Project
 from tablehealth.server.app import build_app
 from tablehealth.server.background import Background
+from tablehealth.server.boards import Boards
 from tablehealth.server.live import LiveProject
 from tablehealth.server.log import log, start_logging
 from tablehealth.server.oauth import Authority
 from tablehealth.server.options import Options
 from tablehealth.server.roster import Roster
-from tablehealth.server.tokens import Tokens
+from tablehealth.server.site import Site
 from tablehealth.server.triggering import Triggers
+from tablehealth.server.visitors import Visitors
 from tablehealth.warehouse.capacity import Capacity
 
 _IDLE_SECONDS = 60
@@ -56,16 +60,26 @@ def serve(loaders: Sequence[Callable[[], Project]], options: Options) -> None:
         by_target.setdefault(live.target, live)
     served = list(by_target.values())
     passes = [Background(live, options.poll) for live in served if options.poll]
-    roster = Roster(lambda: served[0].current().serving.credentials())
+    roster = Roster(lambda: served[0].current().serving.clients())
 
     def note_undelivered() -> None:
         for each in passes:
             each.note_undelivered()
 
+    visitors, boards = Visitors(served[0]), Boards()
+
+    def note_change() -> None:
+        boards.forget()
+        for each in passes[:1]:
+            each.plan_again()
+
     app = build_app(
-        Authority(roster, Tokens(options.token_seconds)),
+        Authority(roster, options.token_seconds),
         Triggers(served, options.throttle_seconds, note_undelivered),
+        served[0],
+        note_change,
     )
+    Site(served[0], visitors, boards, note_change).add_to(app)
     config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none")
     server = _Server(config, capacity)
     with _listen(options.host, options.port) as listener:
@@ -77,6 +91,8 @@ def serve(loaders: Sequence[Callable[[], Project]], options: Options) -> None:
         with server.capture_signals():
             targets = ", ".join(live.target for live in served)
             log.info("Serving %s at %s", targets, _address(listener))
+            if options.opens_browser:
+                _open(f"{_address(listener)}/sign-in?invitation={visitors.invite()}")
             with _in_threads(chores, server.stopping):
                 server.run([listener])
     capacity.close_idle(0)
@@ -105,7 +121,13 @@ def _address(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _read_clients(roster: Roster) -> None:
+def _open(link: str) -> None:
+    print(f"This link signs you in, once, within 10 minutes:\n  {link}", flush=True)
+    # A browser in the terminal doesn't return until it is closed.
+    threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+
+def _read_clients(roster: Roster[Client]) -> None:
     try:
         roster.refresh()
     except TablehealthError as error:

@@ -10,14 +10,12 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
-from pydantic_core import from_json
 
-from tablehealth.server.refusal import Refusal
-from tablehealth.wording import listed, one_line
+from tablehealth.server.body import as_model, read_json
+from tablehealth.wording import listed
 
 MOST_ENTRIES = 1_000
 _Text = Annotated[str, Field(min_length=1, max_length=1_024)]
@@ -171,22 +169,8 @@ class TriggerRequest(_Message):
 
 def read_request(body: bytes) -> tuple[TriggerRequest, bool]:
     """Also say whether it is written in lowerCamelCase."""
-    try:
-        document = from_json(body)
-    except ValueError as error:
-        raise Refusal(400, f"the body is not JSON: {error}") from None
-    try:
-        return TriggerRequest.model_validate(document), "entityIds" in document
-    except ValidationError as error:
-        problems = [_described(each) for each in error.errors(include_input=False)]
-        raise Refusal(400, listed(problems, 5, "; ")) from None
-
-
-def _described(problem: Mapping[str, Any]) -> str:
-    place, cause = problem["loc"], problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "extra_forbidden":
-        cause = "unknown key" + f"; use one of {_kinds()}" * (len(place) == 3)
-    return f"{one_line('.'.join(map(str, place)), 100) or 'the body'}: {cause}"
+    document, hints = read_json(body), {3: f"; use one of {_kinds()}"}
+    return as_model(TriggerRequest, document, hints), "entityIds" in document
 
 
 def _kinds() -> str:

@@ -1,35 +1,38 @@
-"""Bearer tokens. They are random and live only here, so nothing that is stored can make one."""
+"""Tokens are random and live only here, so nothing that is stored can make one."""
 
 import secrets
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
-from typing import NamedTuple
 
 _MOST = 100_000
 
 
-class Grant(NamedTuple):
-    client_id: str
-    scopes: Sequence[str]
-    expires_at: float
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
 
 
-class Tokens:
+class Tokens[T]:
     def __init__(self, seconds: int) -> None:
         self.seconds = seconds
-        self._grants: OrderedDict[str, Grant] = OrderedDict()
+        self._issued: OrderedDict[str, tuple[float, T]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def issue(self, client_id: str, scopes: Sequence[str]) -> str:
-        token, now, grants = secrets.token_urlsafe(32), time.monotonic(), self._grants
+    def issue(self, meaning: T) -> str:
+        token, now, issued = new_token(), time.monotonic(), self._issued
         with self._lock:
-            grants[token] = Grant(client_id, scopes, now + self.seconds)
-            while len(grants) > _MOST or next(iter(grants.values())).expires_at <= now:
-                grants.popitem(last=False)
+            issued[token] = now + self.seconds, meaning
+            while len(issued) > _MOST or next(iter(issued.values()))[0] <= now:
+                issued.popitem(last=False)
         return token
 
-    def grant(self, token: str) -> Grant | None:
-        grant = self._grants.get(token)
-        return grant if grant and grant.expires_at > time.monotonic() else None
+    def find(self, token: str) -> T | None:
+        return _unexpired(self._issued.get(token))
+
+    def end(self, token: str) -> T | None:
+        with self._lock:
+            return _unexpired(self._issued.pop(token, None))
+
+
+def _unexpired[T](entry: tuple[float, T] | None) -> T | None:
+    return entry[1] if entry and entry[0] > time.monotonic() else None

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 import requests
 
-from tablehealth.history.clients import TRIGGER_SCOPE, Client, Credential
+from tablehealth.history.clients import TRIGGER_SCOPE, Client
+from tablehealth.history.credentials import Credential
 from tablehealth.remote import TOKEN_PATH, TRIGGER_PATH
 from tablehealth.server.allowance import Allowance
 from tablehealth.server.roster import VAIN_LOOK_UPS_A_DAY, Roster

@@ -162,6 +162,9 @@ class Freshness(_OnAClock):
         fresh_from = self._shifted(context.now, -1, self.zone(context.timezone))
         return unknown_yet(context.situation, fresh_from)
 
+    def fresh_until(self, updated_at: datetime, project_zone: tzinfo) -> datetime:
+        return self._shifted(updated_at, 1, self.zone(project_zone))
+
     def probe(self, subject: Subject) -> Probe:
         context, metrics = subject.context, {}
         zone = self.zone(context.timezone)

@@ -1,7 +1,7 @@
 """A dbt source's freshness settings as a check."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import partial
 
 from tablehealth.checks.base import Check
@@ -42,6 +42,9 @@ class SourceFreshness(Check):
 
     def allowed(self) -> timedelta:
         return min(filter(None, [self.warn_after, self.error_after]))
+
+    def fresh_until(self, updated_at: datetime, project_zone: tzinfo) -> datetime:
+        return updated_at + self.allowed()
 
     def asserts(self) -> str:
         limits = {"failing": self.error_after, "warning": self.warn_after}
@@ -99,5 +102,5 @@ class SourceFreshness(Check):
             newest.with_age(age),
             value=age.total_seconds(),
             severity=None if passed or grave else "warn",
-            holds_until=newest.at + self.allowed() if passed else None,
+            holds_until=self.fresh_until(newest.at, UTC) if passed else None,
         )

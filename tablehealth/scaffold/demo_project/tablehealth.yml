@@ -74,3 +74,7 @@ tables:
         type: accepted_values
         column: country
         values: [DE, FR, NO, SE, US]
+
+notifications:
+  routes:
+    - {alert: [check_failed, check_recovered], channels: [inbox], to: [owner, admins]}

@@ -1,0 +1,1 @@
+"""The pages as HTML, for the server and for a static report."""
