@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 CLOUD := snowflake bigquery databricks
 ORCHESTRATORS := airflow dagster
 
-.PHONY: install demo format lint test test-warehouses test-live check docs bench postgres
+.PHONY: install demo format lint test test-browser test-warehouses test-live check docs bench postgres
 .PHONY: $(CLOUD:%=test-%) test-orchestrators $(ORCHESTRATORS:%=test-%)
 
 install: .venv/.installed
@@ -48,7 +48,11 @@ test-live: .venv/.installed-dev
 	@test -n "$(TARGET)" || { echo "Name a target of your profiles.yml: TARGET=dev"; exit 2; }
 	$(if $(PROFILE),DBT_PROFILE='$(PROFILE)') $(BIN)/pytest -q --live '$(TARGET)' $(ARGS)
 
-check: test test-warehouses test-orchestrators
+test-browser: .venv/.installed-dev postgres
+	@command -v chromium > /dev/null || sh testbeds/install_package.sh chromium Chromium
+	$(BIN)/pytest -q tests/browser $(ARGS)
+
+check: test test-browser test-warehouses test-orchestrators
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m docs.generate

@@ -24,6 +24,8 @@ settings.register_profile(
 )
 settings.register_profile("few", settings.get_profile("seeded"), max_examples=12)
 
+APART = ("browser",)  # Each has a make target of its own, which names its folder.
+
 # Unusual on purpose: no verdict may depend on the server's defaults.
 POSTGRES_SETTINGS = """
 fsync = off
@@ -56,11 +58,13 @@ def pytest_configure(config):
 def pytest_ignore_collect(collection_path, config):
     """tests/NAME/ is for one cloud warehouse, and is run only when that is asked for."""
     folder = collection_path.relative_to(config.rootpath).parts[1:2]
+    if folder and folder[0] in APART and f"tests/{folder[0]}" in " ".join(config.args):
+        return None
     if config.option.live:
         return True if folder and folder != ("contract",) else None
     if config.option.warehouse in CLOUD:
         return True if folder and folder[0] not in ("contract", config.option.warehouse) else None
-    return True if folder and folder[0] in CLOUD else None
+    return True if folder and folder[0] in (*CLOUD, *APART) else None
 
 
 def pytest_generate_tests(metafunc):

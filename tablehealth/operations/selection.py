@@ -84,8 +84,9 @@ def _each[T](match: Callable[[str], T], terms: Iterable[str]) -> list[T]:
             found.append(match(term))
         except ConfigError as error:
             problems += error.problems
+            kind = type(error)
     if problems:
-        raise ConfigError.of(problems)
+        raise kind.of(problems)
     return found
 
 

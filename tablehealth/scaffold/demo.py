@@ -69,6 +69,7 @@ def write_demo(directory: Path) -> Project:
                 database.execute(_PAYMENTS.format(first=first))
             project.record("build", "payments", status="success" if loaded else "failure")
             if days_ago:
-                project.run(["orders", "customers"])
+                project.record("build", "customers")
+                project.record("build", "orders")
                 project.tick()
     return project

@@ -168,4 +168,4 @@ def test_schemathesis_finds_no_server_error(shop, tmp_path):
     command += ["--header", f"Authorization: Bearer {shop.token}", "--generation-database=none"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 3" in done.stdout
+    assert "Tested: 7" in done.stdout
