@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -23,13 +24,13 @@ from tablehealth.operations.reading import readable_history
 from tablehealth.operations.scene import with_dbts_sql
 from tablehealth.runner.prepare import prepare
 
-SPAN = timedelta(days=90)
-MOST_ROWS = 60
+_SPAN = timedelta(days=90)
+_MOST_POINTS, _FEWEST_POINTS, _POINTS_PER_PAGE = 60, 10, 3_000
 _WORK = EventKind.BUILD, EventKind.SYNC, EventKind.SCHEDULE
 
 
 class CheckDetails(NamedTuple):
-    sql: str
+    sql: Callable[[], str]
     results: Sequence[Event]
     """Oldest first."""
     bands: Bands | None
@@ -65,7 +66,9 @@ def read_details(
     with readable_history(config) as history:
         history.resume(snapshot)
         kinds = EventKind.RESULT, EventKind.COLUMNS, *_WORK
-        events = history.past.recent([table.key for table in tables], kinds, SPAN, MOST_ROWS)
+        events = history.past.recent(
+            [table.key for table in tables], kinds, _SPAN, max(map(_points, tables))
+        )
         banded = _bands(config, history.past, selection, states)
         admins = admins_of(config, history)
     rows: defaultdict[tuple[str, str], list[Event]] = defaultdict(list)
@@ -75,8 +78,9 @@ def read_details(
     context = with_dbts_sql(config, config.suite.context(now), selection, None)
 
     def of_check(table: Table, check: NamedCheck) -> CheckDetails:
-        key, sql = states[check].key, _sql(context, table, check)
-        return CheckDetails(sql, rows[table.key, key], banded.get(check), check.spec.ages)
+        results = rows[table.key, states[check].key][-_points(table) :]
+        sql = cache(partial(_sql, context, table, check))
+        return CheckDetails(sql, results, banded.get(check), check.spec.ages)
 
     return {
         table.label: Details(
@@ -87,6 +91,10 @@ def read_details(
         )
         for table, checks in selection.items()
     }
+
+
+def _points(table: Table) -> int:
+    return max(_FEWEST_POINTS, min(_MOST_POINTS, _POINTS_PER_PAGE // max(len(table.checks), 1)))
 
 
 def _sql(context: Context, table: Table, check: NamedCheck) -> str:

@@ -25,13 +25,18 @@ def needs_tick(spec: Check) -> bool:
 def is_due(spec: Check, state: CheckState, now: datetime, zone: tzinfo) -> bool:
     if not is_timed(spec):
         return needs_tick(spec)
+    due_at = next_slot(spec, state, now, zone)
+    return bool(due_at and due_at <= now)
+
+
+def next_slot(spec: Check, state: CheckState, now: datetime, zone: tzinfo) -> datetime | None:
+    """When a check with a time of its own is next due. That may have passed."""
     if state.as_of and state.as_of > now + _LENIENCY:  # That runner's clock was wrong.
-        return True
-    if spec.learns and state.fingerprint == spec.fingerprint() and now < (state.holds_until or now):
-        return False
-    if not (state.status and state.as_of):
-        return True
-    return any(slot <= now for slot in islice(slots(spec, state.as_of, zone), 1))
+        return now
+    slot = next(slots(spec, state.as_of, zone), None) if state.status and state.as_of else now
+    # A monitor has nothing to judge until its next interval is complete.
+    idle_until = spec.learns and state.fingerprint == spec.fingerprint() and state.holds_until
+    return max(slot, idle_until) if slot and idle_until else slot
 
 
 def follows_writes(table: Table, spec: Check) -> bool:

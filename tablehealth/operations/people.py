@@ -1,6 +1,7 @@
 """Who is asking, what they may do, and the list of people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tablehealth.checks.fields import EMAIL
@@ -58,11 +59,7 @@ def seed(config: Config, people: People) -> list[Person]:
 
 
 def actor_of(config: Config, history: History) -> Actor:
-    people = seed(config, history.people())
-    if asker := config.choices.asker:
-        admins = [person.email for person in admins_among(people)]
-        return Actor(asker.name, asker.name, Role(asker.role), admins)
-    return _actor(history.current_user(), people)
+    return _asking(config, history, seed(config, history.people()))
 
 
 def operator(config: Config, history: History) -> Actor:
@@ -89,10 +86,7 @@ def create_user(config: Config, email: str, role: str, logins: Sequence[str]) ->
         raise ConfigError(f"`{email}` is not an email address")
     if role not in (roles := [each for each in Role if each is not Role.REVOKED]):
         raise ConfigError(f"there is no role `{role}`", suggest(role, roles))
-    with writable_history(config) as history:
-        store = history.people()
-        people = seed(config, store)
-        actor = _actor(history.current_user(), people)
+    with _editing(config) as (store, people, actor):
         if not (actor.may_claim and role == Role.ADMIN):
             actor.require(Role.ADMIN, "create a user")
         before = next((each for each in people if each.email.casefold() == email.casefold()), None)
@@ -114,10 +108,7 @@ def create_user(config: Config, email: str, role: str, logins: Sequence[str]) ->
 
 
 def revoke_user(config: Config, email: str) -> Person:
-    with writable_history(config) as history:
-        store = history.people()
-        people = seed(config, store)
-        actor = _actor(history.current_user(), people)
+    with _editing(config) as (store, people, actor):
         actor.require(Role.ADMIN, "revoke a user")
         person = next((each for each in people if each.email.casefold() == email.casefold()), None)
         if not person:
@@ -127,6 +118,20 @@ def revoke_user(config: Config, email: str) -> Person:
         _keep_an_admin(people, [each for each in people if each is not person], actor.login)
         store.put([revoked := Person(person.email, Role.REVOKED, person.logins)], actor.name)
     return revoked
+
+
+@contextmanager
+def _editing(config: Config) -> Iterator[tuple[People, list[Person], Actor]]:
+    with writable_history(config) as history:
+        people = seed(config, store := history.people())
+        yield store, people, _asking(config, history, people)
+
+
+def _asking(config: Config, history: History, people: Sequence[Person]) -> Actor:
+    if asker := config.choices.asker:
+        admins = [person.email for person in admins_among(people)]
+        return Actor(asker.name, asker.name, Role(asker.role), admins)
+    return _actor(history.current_user(), people)
 
 
 def _seeds(config: Config) -> list[Person]:

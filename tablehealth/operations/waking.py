@@ -1,8 +1,7 @@
 """When `tick` can next have something to do. Until then the warehouse may sleep. Pure."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta, tzinfo
-from itertools import islice
+from datetime import datetime, timedelta
 
 from tablehealth.checks.base import Check
 from tablehealth.config.config import Config
@@ -31,7 +30,11 @@ def next_tick(
         if state.silence or not due.needs_tick(spec):
             return
         if due.is_timed(spec):
-            yield from _next_slot(spec, state, now, ticked, suite.timezone)
+            at = due.next_slot(spec, state, now, suite.timezone)
+            # A skip is not recorded, so only `ticked` shows that a slot has been served.
+            if at and ticked and (ticked >= at or not state.status):
+                at = next(due.slots(spec, ticked, suite.timezone), None)
+            yield from filter(None, [at])
         elif state.holds_until and not (ticked and ticked >= state.holds_until):
             yield state.holds_until
         else:
@@ -50,16 +53,3 @@ def next_tick(
             if watched or due.needs_tick(spec):
                 moments += of_check(spec, state, watched)
     return min(moments, default=None)
-
-
-def _next_slot(
-    spec: Check, state: CheckState, now: datetime, ticked: datetime | None, zone: tzinfo
-) -> Iterator[datetime]:
-    def after(moment: datetime) -> Iterator[datetime]:
-        return islice(due.slots(spec, moment, zone), 1)
-
-    for slot in after(min(state.as_of, now)) if state.status and state.as_of else [now]:
-        # A monitor has nothing to judge until its next interval is complete.
-        at = max(slot, state.holds_until) if spec.learns and state.holds_until else slot
-        # A skip is not recorded, so only `ticked` shows that a slot has been served.
-        yield from after(ticked) if ticked and (ticked >= at or not state.status) else [at]

@@ -44,37 +44,42 @@ class NeverStaleRequest(_AboutATable):
 MODELS = ProjectStatus, Change, SilenceRequest, UnsilenceRequest, NeverStaleRequest
 
 
-def add_api(
-    app: FastAPI, authority: Authority, live: LiveProject, on_change: Callable[[], None]
-) -> None:
-    async def as_the_caller(request: Request, scope: str) -> Project:
-        grant = authority.grant(request.headers.get("Authorization", ""))
-        client = await to_thread.run_sync(authority.require, grant, scope)
-        project = await to_thread.run_sync(live.current)
-        return project.acting_as(f"the client {client.name}", Role.EDITOR)
+class Api:
+    def __init__(
+        self, live: LiveProject, authority: Authority, on_change: Callable[[], None]
+    ) -> None:
+        self._live, self._authority, self._on_change = live, authority, on_change
 
-    @app.get("/api/v1/status", **openapi.guarded(STATUS_SCOPE, None, ProjectStatus))
-    async def status(request: Request) -> Response:
+    def add_to(self, app: FastAPI) -> None:
+        app.get("/api/v1/status", **openapi.guarded(STATUS_SCOPE, None, ProjectStatus))(self.status)
+        self._add_change(app, "/api/v1/silence", SilenceRequest, Project.silence)
+        self._add_change(app, "/api/v1/unsilence", UnsilenceRequest, Project.unsilence)
+        self._add_change(app, "/api/v1/never-stale", NeverStaleRequest, Project.never_stale)
+
+    async def status(self, request: Request) -> Response:
         """The JSON of `tablehealth status`. Each `table` in the query narrows it."""
-        project = await as_the_caller(request, STATUS_SCOPE)
+        project = await to_thread.run_sync(self._as_the_caller, request, STATUS_SCOPE)
         found = await to_thread.run_sync(project.status, request.query_params.getlist("table"))
-        found.notices += filter(None, [live.problem])
+        found.notices += filter(None, [self._live.problem])
         return _json(found)
 
-    def add_change(path: str, model: type[BaseModel], change: Callable[..., Change]) -> None:
+    def _add_change(
+        self, app: FastAPI, path: str, model: type[BaseModel], change: Callable[..., Change]
+    ) -> None:
         async def answer(request: Request) -> Response:
-            project = await as_the_caller(request, SILENCE_SCOPE)
+            project = await to_thread.run_sync(self._as_the_caller, request, SILENCE_SCOPE)
             asked = as_model(model, read_json(await read_body(request)))
             done = await to_thread.run_sync(lambda: change(project, **dict(asked)))
-            await to_thread.run_sync(on_change)
+            await to_thread.run_sync(self._on_change)
             return _json(done)
 
         described = openapi.guarded(SILENCE_SCOPE, model, Change)
         app.post(path, name=change.__name__, description=change.__doc__, **described)(answer)
 
-    add_change("/api/v1/silence", SilenceRequest, Project.silence)
-    add_change("/api/v1/unsilence", UnsilenceRequest, Project.unsilence)
-    add_change("/api/v1/never-stale", NeverStaleRequest, Project.never_stale)
+    def _as_the_caller(self, request: Request, scope: str) -> Project:
+        grant = self._authority.grant(request.headers.get("Authorization", ""))
+        client = self._authority.require(grant, scope)
+        return self._live.current().acting_as(f"the client {client.name}", Role.EDITOR)
 
 
 def _json(result: Any) -> Response:

@@ -13,12 +13,13 @@ from starlette.exceptions import HTTPException
 from tablehealth.errors import TablehealthError
 from tablehealth.history.clients import TRIGGER_SCOPE
 from tablehealth.remote import TOKEN_PATH, TRIGGER_PATH
-from tablehealth.server import api, openapi
+from tablehealth.server import openapi
+from tablehealth.server.api import MODELS, Api
 from tablehealth.server.body import read_body
-from tablehealth.server.live import LiveProject
 from tablehealth.server.oauth import Authority
 from tablehealth.server.refusal import Refusal, as_refusal
 from tablehealth.server.request import read_request
+from tablehealth.server.site import Site
 from tablehealth.server.triggering import Triggers
 
 _CALLS_AT_ONCE = 20  # Each holds threads and, on a cloud warehouse, a session. Others wait.
@@ -26,9 +27,7 @@ _NO_STORE = {"Cache-Control": "no-store", "Pragma": "no-cache"}
 _OAUTH_ERRORS = {429: "slow_down", 500: "server_error", 503: "temporarily_unavailable"}
 
 
-def build_app(
-    authority: Authority, triggers: Triggers, live: LiveProject, on_change: Callable[[], None]
-) -> FastAPI:
+def build_app(authority: Authority, triggers: Triggers, api: Api, site: Site) -> FastAPI:
     app = FastAPI(
         title="tablehealth",
         version=version("tablehealth"),
@@ -75,8 +74,9 @@ def build_app(
         policy = "default-src 'none'; style-src 'unsafe-inline'"
         return HTMLResponse(page(), headers={"Content-Security-Policy": policy})
 
-    api.add_api(app, authority, live, on_change)
-    openapi.complete(app.openapi(), api.MODELS)
+    api.add_to(app)
+    site.add_to(app)
+    openapi.complete(app.openapi(), MODELS)  # Last: a new route makes FastAPI describe all anew.
     return app
 
 

@@ -14,6 +14,7 @@ import uvicorn
 from tablehealth.errors import ConfigError, TablehealthError
 from tablehealth.history.clients import Client
 from tablehealth.project import Project
+from tablehealth.server.api import Api
 from tablehealth.server.app import build_app
 from tablehealth.server.background import Background
 from tablehealth.server.boards import Boards
@@ -73,13 +74,13 @@ def serve(loaders: Sequence[Callable[[], Project]], options: Options) -> None:
         for each in passes[:1]:
             each.plan_again()
 
+    authority = Authority(roster, options.token_seconds)
     app = build_app(
-        Authority(roster, options.token_seconds),
+        authority,
         Triggers(served, options.throttle_seconds, note_undelivered),
-        served[0],
-        note_change,
+        Api(served[0], authority, note_change),
+        Site(served[0], visitors, boards, note_change),
     )
-    Site(served[0], visitors, boards, note_change).add_to(app)
     config = uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none")
     server = _Server(config, capacity)
     with _listen(options.host, options.port) as listener:

@@ -11,6 +11,7 @@ import requests
 from authlib.integrations.requests_client import OAuth2Session
 
 from tablehealth import remote
+from tablehealth.history.clients import SCOPES
 from tablehealth.remote import TOKEN_PATH, TRIGGER_PATH
 from tests.server.conftest import CELL
 from tests.server.running import statuses
@@ -165,7 +166,8 @@ def test_schemathesis_finds_no_server_error(shop, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", shop.url + "/openapi.json"]
     command += ["--checks", checks, "--phases=fuzzing", "--max-examples=40", "--seed=1"]
-    command += ["--header", f"Authorization: Bearer {shop.token}", "--generation-database=none"]
+    token = shop.sign_in(shop.project.load().create_client("fuzz", SCOPES)).json()["access_token"]
+    command += ["--header", f"Authorization: Bearer {token}", "--generation-database=none"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 7" in done.stdout

@@ -1,0 +1,1 @@
+"""Histories as each release wrote them. Every later release must open them whole."""
