@@ -377,7 +377,7 @@ class Project:
         """Read the alerts that a user has been sent, newest first."""
         from tablehealth.operations import inbox
 
-        return inbox.inbox(self._config, user, limit)
+        return inbox.inbox(self._config, self._clock(), user, limit)
 
     def mark_read(self, user: str, through: str) -> None:
         """Mark a user's alerts as read, up to the one with this id."""

@@ -177,7 +177,7 @@ def after_delivery(outbox: dict[str, Pending], unread: Unread, event: Event) -> 
             continue
         reached = [(channel, each) for each in details.get("reached", ())]
         for recipient in {each for _, each in reached if each} - {r for _, r in pending.reached}:
-            after_arrival(unread, recipient, alert_id)
+            after_arrival(unread, recipient, alert_id, pending.alert.at)
         errors = {c: e for c, e in pending.errors.items() if c != channel}
         outbox[alert_id] = replace(
             pending,

@@ -25,7 +25,7 @@ class Outbox:
     """Destinations are worked out anew each time, so that mending a route mends its deliveries."""
 
     def __init__(self, pending: Mapping[str, Pending], router: Router) -> None:
-        self._pending = pending
+        self._pending, self._router = pending, router
         self._owed: dict[str, dict[str, set[str]]] = {}
         for alert_id, each in pending.items():
             left = {
@@ -97,7 +97,8 @@ class Outbox:
             pending = self._pending[alert_id]
             for channel, to in owed.items():
                 yield channel, pending.errors.get(channel, "not tried yet") if to else _NOBODY
-            if not (owed or pending.reached) and now - pending.alert.at < STALE:
+            excused = owed or pending.reached or self._router.is_switched_off(pending.alert.kind)
+            if not excused and now - pending.alert.at < STALE:
                 yield None, "no route takes it any more"
 
 

@@ -31,8 +31,11 @@ class Router:
     ) -> None:
         self._alerting, self._target, self._admins = alerting, target, admins
 
+    def is_switched_off(self, kind: AlertKind) -> bool:
+        return kind in self._alerting.off
+
     def steps(self, alert: Alert, kind: AlertKind) -> list[Step]:
-        if kind in self._alerting.off:
+        if self.is_switched_off(kind):
             return []
         steps, done = [], False
         for route, at in self._alerting.routes:

@@ -9,6 +9,7 @@ from tablehealth.config.config import Config
 from tablehealth.dbt.graph import Graph
 from tablehealth.history.identity import current_states
 from tablehealth.history.state import State
+from tablehealth.history.unread import unread_ids
 from tablehealth.operations import staleness
 from tablehealth.operations.details import Details, read_details
 from tablehealth.operations.impact import Lineage, table_graph
@@ -37,7 +38,7 @@ class Board:
         return find_table(list(self._tables.values()), written).label
 
     def unread(self, email: str) -> int:
-        return len(self._snapshot.unread.get(email.lower(), ()))
+        return len(unread_ids(self._snapshot.unread, email, self.status.as_of))
 
     def impact(self, label: str) -> Impact | None:
         return self._lineage.impact_of(self._tables[label])

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import pairwise
@@ -75,7 +76,9 @@ def read_details(
     for event in events:
         what = event.check_key or ("work" if event.kind in _WORK else event.kind)
         rows[event.table_name, what].append(event)
-    context = with_dbts_sql(config, config.suite.context(now), selection, None)
+    # The environment may hold secrets, and these pages go far.
+    masked = replace(config.suite, environ={name: f"${name}" for name in config.suite.environ})
+    context = with_dbts_sql(config, masked.context(now), selection, None)
 
     def of_check(table: Table, check: NamedCheck) -> CheckDetails:
         results = rows[table.key, states[check].key][-_points(table) :]
@@ -100,8 +103,8 @@ def _points(table: Table) -> int:
 def _sql(context: Context, table: Table, check: NamedCheck) -> str:
     if check.spec.needs_compiling and check.spec.dbt_unique_id not in context.compiled:
         return "-- dbt writes this test's SQL when it runs."
-    prepared = prepare(context, table, [check])
-    if error := prepared.broken.get(check):
+    prepared = prepare(context, table, [replace(check, macros=None)])
+    for error in prepared.broken.values():
         return f"-- There is none: {error.sentence}"
     return ";\n\n".join(each.sql for each in prepared.statements)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import uuid4
 
+from tablehealth.config.alerting import Alerting
 from tablehealth.config.config import Config
 from tablehealth.config.notifications import INBOX, Route, recipient
 from tablehealth.errors import ConfigError, Location
@@ -12,6 +13,7 @@ from tablehealth.history.alerts import AlertKind
 from tablehealth.history.events import Event, EventKind
 from tablehealth.history.overrides import Override
 from tablehealth.history.people import Role
+from tablehealth.history.snapshot import Snapshot
 from tablehealth.notify.routing import built_in_route
 from tablehealth.operations.desk import a_desk
 from tablehealth.operations.notices import why_nobody_is_told
@@ -53,13 +55,7 @@ def routing(config: Config) -> Routing:
         snapshot = history.read()
     alerting, kinds = with_overrides(config, snapshot).alerting, list[KindRouting]()
     for kind in AlertKind:
-        routes: list[tuple[Route, Location | None]]
-        routes = [(route, at) for route, at in alerting.routes if kind in route.alert]
-        if kind is AlertKind.ERROR and not routes:
-            routes = kinds[0].routes
-        if kind is AlertKind.WIDENED and not routes:
-            routes = [(built_in_route(alerting), None)]
-        routes = [] if kind in alerting.off else routes
+        routes = _routes_of(alerting, kind)
         in_files = sum(kind in route.alert for route, _ in config.alerting.routes)
         kinds.append(
             KindRouting(kind, bool(routes), routes, snapshot.overrides.get(kind), in_files)
@@ -81,17 +77,44 @@ def reroute(config: Config, clock: Clock, kind: str, choice: Choice | None) -> A
     require_kind(kind)
     with a_desk(config, clock()) as desk:
         desk.actor.require(Role.ADMIN, "change the routing")
-        details = json.dumps(_checked(config, choice)._asdict()) if choice else None
+        users = [
+            p.email.lower() for p in desk.history.people().read() if p.role is not Role.REVOKED
+        ]
+        choice = choice and _checked(config, choice, users)
+        if choice and _undoes_switching_off(config, AlertKind(kind), choice, desk.snapshot):
+            choice = None
+        details = json.dumps(choice._asdict()) if choice else None
         row = Event(f"routing/{uuid4().hex}", EventKind.ROUTING, desk.now, "", status=kind)
         desk.history.append([row._replace(actor=desk.actor.name, details=details)], desk.snapshot)
         return Notifier(config, desk.history, clock).run(desk.snapshot)
+
+
+def _routes_of(alerting: Alerting, kind: AlertKind) -> list[tuple[Route, Location | None]]:
+    if kind in alerting.off:
+        return []
+    if own := [each for each in alerting.routes if kind in each[0].alert]:
+        return list(own)
+    if kind is AlertKind.ERROR:
+        return _routes_of(alerting, AlertKind.FAILED)
+    return [(built_in_route(alerting), None)] if kind is AlertKind.WIDENED else []
+
+
+def _undoes_switching_off(
+    config: Config, kind: AlertKind, choice: Choice, snapshot: Snapshot
+) -> bool:
+    """The form can show only the files' last route. Off and on again must not drop the others."""
+    before, routes = snapshot.overrides.get(kind), _routes_of(config.alerting, kind)
+    if not (choice.on and before and not before.on and routes):
+        return False
+    last, _ = routes[-1]
+    return (set(choice.channels), set(choice.to)) == (set(last.channels), set(last.to))
 
 
 def _channels(config: Config) -> dict[str, str]:
     return {name: each.type for name, each in config.alerting.channels.items()} | {INBOX: INBOX}
 
 
-def _checked(config: Config, choice: Choice) -> Choice:
+def _checked(config: Config, choice: Choice, users: Sequence[str]) -> Choice:
     known = _channels(config)
     for name in (each for each in choice.channels if each not in known):
         raise ConfigError(f"there is no channel `{name}`", suggest(name, known))
@@ -105,4 +128,7 @@ def _checked(config: Config, choice: Choice) -> Choice:
         raise ConfigError("an alert that is on needs a channel")
     if choice.on and not to and any(known[name] in ("email", INBOX) for name in choice.channels):
         raise ConfigError("email and the inbox need a recipient")
+    if choice.on and {known[name] for name in choice.channels} & {"email", INBOX} == {INBOX}:
+        for address in (each for each in to if "@" in each and each.lower() not in users):
+            raise ConfigError(f"`{address}` is not a user, and so has no inbox")
     return Choice(choice.on, list(dict.fromkeys(choice.channels)), to or ["owner"])

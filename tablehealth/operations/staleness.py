@@ -97,6 +97,8 @@ def _by_check(
     spec, named = check.spec, f"`{check.name}`"
     assert isinstance(spec, freshness.Freshness | SourceFreshness)
     status = state.status if state.fingerprint == check.fingerprint else None
+    if status == Status.ERROR:
+        return Freshness("unknown", f"{named} couldn't be evaluated.")
     ends = [state.holds_until] if status == Status.PASSING and state.holds_until else []
     if spec.needs_last_write() and (update := situation.last_update()):
         ends.append(spec.fresh_until(update.at, check.timezone or zone))
@@ -104,7 +106,9 @@ def _by_check(
         return Freshness("fresh", f"{named} holds until {moment(max(ends))}.")
     if status == Status.FAILING:
         return Freshness("stale", f"{named} is failing: {state.observed}.")
-    if ends:
-        return Freshness("stale", f"{named} ran out at {moment(max(ends))}. No update is known.")
-    why = "couldn't be evaluated" if status == Status.ERROR else "is not yet evaluated"
-    return Freshness("unknown", f"{named} {why}.")
+    if not ends:
+        return Freshness("unknown", f"{named} is not yet evaluated.")
+    ran_out = f"{named} ran out at {moment(max(ends))}."
+    if spec.schedule != "build" and not spec.needs_last_write():
+        return Freshness("unknown", f"{ran_out} Newer rows would show only at its next run.")
+    return Freshness("stale", f"{ran_out} No update is known.")

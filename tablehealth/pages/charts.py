@@ -10,6 +10,7 @@ from tablehealth.monitors.prediction import Prediction
 from tablehealth.operations.details import CheckDetails
 from tablehealth.wording import counted, in_words, moment
 
+_BELOW = 118  # Where a point without a value goes, so that it is not read as the least.
 _TONES = {"skipped": "not_evaluated"}
 
 
@@ -56,6 +57,7 @@ def _of_monitor(segment: str | None, predictions: Sequence[Prediction]) -> Chart
     samples = [
         _Sample(p.interval_start, p.value, p.status, p.message, p.lower, p.upper)
         for p in predictions
+        if p.value is not None or p.status == "failing" or p is predictions[-1]
     ]
     return _chart(
         f"{segment}: value and expected band" if segment else "Value and expected band",
@@ -86,17 +88,17 @@ def _chart(
 ) -> Chart:
     numbers = [n for each in samples for n in (each.value, each.lower, each.upper) if n is not None]
     low, high = 0 if from_zero else min(numbers, default=0), max(numbers, default=0)
+    room = (high - low) / 4 or 1  # For a band that is open on one side.
+    high += room * any(each.has_band and each.upper is None for each in samples)
+    low -= room * any(each.has_band and each.lower is None for each in samples)
     start, end = samples[0].at, samples[-1].at
 
     def place(at: datetime, value: float | None, otherwise: float = 100) -> tuple[float, float]:
-        x = (at - start) / (end - start) if end > start else 1
+        x = round((at - start) / (end - start) * 100, 2) if end > start else 100
+        if value is None or high == low:
+            return x, otherwise if value is None else 100
         # Halved, so that the largest floats don't overflow.
-        share = (
-            (high / 2 - value / 2) / (high / 2 - low / 2)
-            if value is not None and high > low
-            else None
-        )
-        return round(x * 100, 2), otherwise if share is None else round(share * 100, 2)
+        return x, round((high / 2 - value / 2) / (high / 2 - low / 2) * 100, 2)
 
     def path(places: Sequence[tuple[float, float]]) -> str:
         return "M" + " ".join(f"{x},{y}" for x, y in places)
@@ -110,7 +112,14 @@ def _chart(
     return Chart(
         caption,
         f"{caption}: {counted(len(samples), 'point')}, {failing} failing. Last, {samples[-1].told}",
-        [Point(*place(s.at, s.value), _TONES.get(s.status, s.status), s.told) for s in samples],
+        [
+            Point(
+                *place(s.at, s.value, _BELOW if numbers else 100),
+                _TONES.get(s.status, s.status),
+                s.told,
+            )
+            for s in samples
+        ],
         " ".join(path([place(s.at, s.value) for s in each]) for each in lines),
         " ".join(path(each) + "Z" for each in outlines),
         spell(high) if high > low else "",

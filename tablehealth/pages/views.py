@@ -77,4 +77,5 @@ class Views:
     def _page(self, template: str, address: str, **values: Any) -> Page:
         board = self._board
         shared = {"board": board, "status": board.status, "to": self._to, "viewer": self._viewer}
-        return Page(address, render(template, address, **shared, **values))
+        now = board.status.as_of if self._viewer else None
+        return Page(address, render(template, address, now=now, **shared, **values))

@@ -22,7 +22,7 @@ class Submission(NamedTuple):
     form: QueryParams
 
     def text(self, name: str) -> str:
-        return self.form.get(name, "")
+        return self.form.get(name, "").replace("\r\n", "\n")  # As browsers send a line break.
 
 
 def _silence(sent: Submission) -> News:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
 
@@ -16,6 +16,7 @@ from tablehealth.remote import TOKEN_PATH, TRIGGER_PATH
 from tablehealth.server import openapi
 from tablehealth.server.api import MODELS, Api
 from tablehealth.server.body import read_body
+from tablehealth.server.browsing import Exchange, problem_page
 from tablehealth.server.oauth import Authority
 from tablehealth.server.refusal import Refusal, as_refusal
 from tablehealth.server.request import read_request
@@ -80,7 +81,9 @@ def build_app(authority: Authority, triggers: Triggers, api: Api, site: Site) ->
     return app
 
 
-async def _refuse(request: Request, error: Any) -> JSONResponse:
+async def _refuse(request: Request, error: Any) -> Response:
+    if isinstance(error, HTTPException) and "text/html" in request.headers.get("Accept", ""):
+        return problem_page(Exchange(request), error)
     signing_in = request.scope["path"] == TOKEN_PATH
     error = as_refusal(error, to_a_stranger=signing_in)
     body = {"message": error.message.strip()}

@@ -15,7 +15,8 @@ from tablehealth.server.body import read_body
 from tablehealth.server.refusal import as_refusal
 
 COOKIE = "tablehealth"
-HEADERS = {
+_HEADERS = {
+    "Cache-Control": "no-store",
     "Content-Security-Policy": f"{POLICY}; form-action 'self'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -24,8 +25,8 @@ _OWN_PAGE = re.compile(r"(?a)(tables/[\w%.~-]+|map|routing|inbox)?(\?[\w%.~=&+-]
 
 
 class Exchange:
-    def __init__(self, request: Request, form: QueryParams) -> None:
-        self.request, self.form, self.query = request, form, request.query_params
+    def __init__(self, request: Request) -> None:
+        self.request, self.form, self.query = request, QueryParams(), request.query_params
         self.cookie = request.cookies.get(COOKIE, "")
         path, query = request.scope["raw_path"][1:], request.scope["query_string"]
         self.address = (path + b"?" * bool(query) + query).decode(errors="replace")
@@ -42,21 +43,21 @@ class Exchange:
 
 def endpoint(answer: Callable[[Exchange], Response]) -> Callable[[Request], Awaitable[Response]]:
     async def exchange(request: Request) -> Response:
-        this = Exchange(request, QueryParams())
+        this = Exchange(request)
         try:
             this.form = QueryParams(await read_body(request))
             response = await to_thread.run_sync(answer, this)
         except Exception as error:
-            response = _problem(this, error)
-        response.headers.update({**HEADERS, "Cache-Control": "no-store"})
+            return problem_page(this, error)
+        response.headers.update(_HEADERS)
         return response
 
     return exchange
 
 
-def _problem(this: Exchange, error: Exception) -> Response:
+def problem_page(this: Exchange, error: Exception) -> Response:
     refusal = as_refusal(error, to_a_stranger=this.request.scope["path"] == "/sign-in")
     message = refusal.message[:1].upper() + refusal.message[1:]
     title = HTTPStatus(refusal.status).phrase.capitalize()
     page = render("problem", this.address, title=title, message=message, back=this.back)
-    return HTMLResponse(page, refusal.status, refusal.headers)
+    return HTMLResponse(page, refusal.status, {**_HEADERS, **refusal.headers})

@@ -67,6 +67,7 @@ def test_an_override_whose_channel_is_gone_loses_no_alert(project, web, heard):
     ("keys", "cause"),
     [
         ({"channels": "nwe"}, "no channel `nwe`"),
+        ({"channels": "inbox", "to": "typo@example.com"}, "is not a user"),
         ({}, "needs a channel"),
         ({"channels": "inbox"}, "need a recipient"),
         ({"channels": "inbox", "to": "a@example.com\nBcc: b"}, "not an email address"),
@@ -88,3 +89,21 @@ def test_an_alert_is_unread_once_and_only_until_it_is_marked(project, mailbox, h
     project.load().mark_read(me, seen)
     inbox = project.load().inbox(me)
     assert (len(inbox.alerts), inbox.unread) == (2, [inbox.alerts[0].id])
+
+
+def test_off_and_on_again_brings_all_the_files_routes_back(project, web, heard):
+    channels = {name: hook(web, f"/{name}") for name in ("pager", "chat")}
+    grave = {"alert": "check_failed", "match": {"severity": "error"}, "channels": "pager"}
+    rest = {"alert": "check_failed", "channels": "chat"}
+    project.configure(CHECK, notifications=notifications(channels, grave, rest))
+    for switch in (False, True):
+        project.load().override_routes("check_failed", on=switch, channels="chat", to="owner")
+    assert heard("fail") == [("/pager", "check_failed")]
+
+
+def test_an_undelivered_alert_waits_quietly_while_it_is_off(project, web, heard):
+    web.replies["/old"] = [(500, "", {})]
+    heard("fail")
+    project.load().override_routes("check_failed", on=False)
+    assert not project.load().status().undelivered
+    assert [each.channel for each in project.load().reset_routes("check_failed").sent] == ["old"]

@@ -20,7 +20,9 @@ def test_a_tables_past_and_an_override_outlive_a_prune(warehouse, project):
     assert [column.checks for column in schema.columns] == [["positive"]]
     assert (board.freshness["t"].verdict, board.unread(ME)) == ("fresh", 1)
     assert [each.check for each in project.load().inbox(ME).alerts] == ["positive"]
-    project.now += timedelta(days=100)
-    assert project.load().prune().rows
+    project.now += timedelta(days=9)
+    assert project.load().prune("1d").rows
     assert project.load().routing().kinds[0].override.by == ME
     assert project.load().board().unread(ME) == 1
+    project.now += timedelta(days=90)
+    assert project.load().board().unread(ME) == 0

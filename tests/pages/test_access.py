@@ -59,6 +59,7 @@ def test_each_role_can_do_what_it_may_and_no_more(shop, project):
     assert (silence.by, silence.reason, bool(silence.until)) == ("admin@example.com", "why", True)
     assert admin.post("/silence", table="orders", check="absent").status_code == 404
     assert admin.post("/silence", **FORM, until="soon").status_code == 400
+    assert "<h1>Not found" in admin.get("/absent", headers={"Accept": "text/html"}).text
     assert admin.post("/routing", **FORM, to="nobody").status_code == 400
 
 

@@ -59,3 +59,16 @@ def test_an_edited_check_counts_as_it_is_now(warehouse, project):
     project.now += 2 * DAY
     project.configure({"type": "freshness", "interval": "1d"})
     assert lens(project) == "stale"
+
+
+def test_what_cant_be_known_is_neither_fresh_nor_stale(warehouse, project):
+    warehouse.table("t", {"at": "timestamptz"}, [NOON])
+    project.configure({"type": "freshness", "interval": "1h", "column": "at", "schedule": "daily"})
+    project.run()
+    project.now += DAY / 4
+    assert lens(project) == "unknown"
+    project.configure({"type": "freshness", "interval": "1d"})
+    project.load().record("build", "t")
+    warehouse.sql("drop table shop_data.t")
+    project.run()
+    assert lens(project) == "unknown"

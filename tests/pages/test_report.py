@@ -19,18 +19,24 @@ CELL = "buyer@example.com"
 
 
 @on("duckdb")
-def test_a_report_is_whole_and_read_only_and_replaces_only_itself(warehouse, project, tmp_path):
+def test_a_report_is_whole_and_read_only_and_replaces_only_itself(
+    warehouse, project, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TOKEN", CELL)
+    secret = {"type": "expression", "expression": "note <> '{{ env_var('TOKEN') }}'"}
     odd, folder = '"../A b"', tmp_path / "report"
     warehouse.table("t", {"x": "integer", "note": "text"}, [(-1, CELL)])
     make(warehouse, "pass", "../A b")
-    project.configure(tables={"t": [CHECK | {"samples": 1}], odd: [CHECK], "absent": [CHECK]})
+    project.configure(
+        tables={"t": [CHECK | {"samples": 1}, secret], odd: [CHECK], "absent": [CHECK]}
+    )
     project.run()
     written, pages = project.json("report", folder), list(tmp_path.rglob("*.html"))
     assert written["pages"] == len(pages)
     for page in pages:
         text = page.read_text()
         assert page.is_relative_to(folder)
-        assert not re.search(f'method="post"|{CELL}', text)
+        assert not re.search(f'method="post"|just now|{CELL}', text)
         links = re.findall(r'(?:href|src)="([^"#]+)', text)
         assert not [link for link in links if not (page.parent / link).is_file()]
     assert "there is no table" in (folder / "tables/absent/schema.html").read_text()
