@@ -48,10 +48,11 @@ def test_a_missing_driver_gets_its_extra(project, monkeypatch):
     assert "pip install 'tablehealth[postgres]'" in project.cli("run").stderr
 
 
-def test_a_run_sends_one_tagged_statement_per_table_and_four_more(warehouse, project):
+def test_a_run_of_small_tables_sends_five_tagged_statements(warehouse, project):
     names = [f"t{number}" for number in range(5)]
     for name in names:
         warehouse.table(name, {"x": "integer"}, [1])
+        warehouse.sql(f"analyze {warehouse.schema}.{name}")
     checks = [
         COUNT,
         {"type": "unique", "column": "x"},
@@ -62,8 +63,8 @@ def test_a_run_sends_one_tagged_statement_per_table_and_four_more(warehouse, pro
     project.run()
     runs = []
     log = logged(warehouse, lambda: runs.append(project.run()))
-    assert runs[0].statements == len(names) + 4  # The catalog, two reads and one append.
-    assert log.count("set local statement_timeout") == log.count("/* tablehealth */") == 9
+    assert runs[0].statements == 5  # With the catalog, two reads and one append.
+    assert log.count("set local statement_timeout") == log.count("/* tablehealth */") == 5
 
 
 def test_the_grants_that_debug_prints_are_enough(warehouse, project):

@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,7 @@ from pydantic import BeforeValidator, Field
 from tablehealth.errors import TablehealthError
 from tablehealth.warehouse import catalog
 from tablehealth.warehouse.adapter import Access, Adapter, Entries, Limits, Link, Profile, Rows
-from tablehealth.warehouse.catalog import Relation
+from tablehealth.warehouse.catalog import Relation, Statistics
 from tablehealth.warehouse.column_types import (
     COMMON_KINDS,
     COMMON_SPELLINGS,
@@ -48,6 +49,9 @@ _HOLD_NO_VALUES = {
     *("IOException", "InterruptException", "OutOfMemoryException", "TransactionException"),
 }
 _HELD = ("Could not set lock", "used by another process", "already open", "different configuration")
+
+# Those whose equal values are sure to hash alike.
+_KEY_KINDS = {Kind.INTEGER, Kind.DECIMAL, Kind.TEXT, Kind.DATE, Kind.TIMESTAMP, Kind.INSTANT}
 
 
 class Attachment(Profile):
@@ -102,7 +106,12 @@ class DuckDBAdapter(Adapter):
         spellings=COMMON_SPELLINGS,
         unsized=frozenset({"text"}),
     )
-    limits = Limits(select_columns=2_000, statement_bytes=8 << 20, keys_apart_from_rows=1_000_000)
+    limits = Limits(
+        select_columns=2_000,
+        statement_bytes=8 << 20,
+        keys_apart_from_rows=1_000_000,
+        shared_tables=8,  # Planning more together takes longer than it saves.
+    )
 
     profile: DuckDBProfile
 
@@ -208,7 +217,7 @@ class DuckDBAdapter(Adapter):
             try:
                 # The catalog keeps a view's columns as they were when it was made.
                 columns = columns or self._describe_view(link, path)
-                entries[path] = self.relation(path, columns, size or 0)
+                entries[path] = self._with_statistics(link, self.relation(path, columns, size or 0))
             except WarehouseError as error:
                 entries[path] = error
         return entries
@@ -244,6 +253,19 @@ class DuckDBAdapter(Adapter):
 
     def _is_write_protected(self) -> bool:
         return bool(self._file and self._file.exists() and not os.access(self._file, os.W_OK))
+
+    def _with_statistics(self, link: Link, relation: Relation) -> Relation:
+        if not (relation.columns and self.limits.is_large(relation.estimated_rows)):
+            return relation
+        columns = [c for c in relation.columns.values() if c.kind in _KEY_KINDS or c.type == "UUID"]
+        statistics = {}
+        with suppress(WarehouseError):  # They only choose a plan.
+            asked = ", ".join(f"stats({column})" for column in columns)
+            for row in link.query(f"select {asked} from {relation.sql} limit 1").rows:
+                for column, found in zip(columns, row, strict=True):
+                    if isinstance(found, dict):  # Before DuckDB 2 it is a sentence.
+                        statistics[column.name] = _statistics(found)
+        return replace(relation, statistics=statistics)
 
     def _describe_view(self, link: Link, path: catalog.Path) -> list[Any]:
         described = link.query(f"describe {self.identifiers.qualified(*path)}")
@@ -291,6 +313,12 @@ class DuckDBAdapter(Adapter):
         if isinstance(value, list):
             return "[" + ", ".join(map(self._option, value)) + "]"
         return self.literal(value)
+
+
+def _statistics(found: Mapping[str, Any]) -> Statistics:
+    bounds = found.get("min"), found.get("max")
+    known = all(isinstance(bound, int) for bound in bounds)
+    return Statistics(found.get("approx_unique") or 0, *(bounds if known else ()))
 
 
 def _has_separator(sql: str) -> bool:

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC
 from functools import cache
 from pathlib import Path
@@ -59,6 +60,20 @@ _RELATIONS = """pg_catalog.pg_class c
     join pg_catalog.pg_namespace n on n.oid = c.relnamespace
     where c.relkind in ('r', 'p', 'v', 'm', 'f')"""
 
+# A table that was just built has no `reltuples`. Asking for its size would wait for its lock.
+_ROWS = """cast(case
+    when c.relkind in ('r', 'm') and not c.relhassubclass and c.reltuples >= 0
+        then greatest(c.reltuples, pg_catalog.pg_stat_get_live_tuples(c.oid), 1)
+    else greatest(c.reltuples, pg_catalog.pg_stat_get_live_tuples(c.oid))
+end as bigint)"""
+# Anywhere else, each range of pages would cost a scan of the whole table.
+_PAGES = """case
+    when c.relam = (select oid from pg_catalog.pg_am where amname = 'heap') and c.relkind <> 'p'
+        and not c.relhassubclass and current_setting('enable_tidscan') = 'on'
+        and cast(current_setting('server_version_num') as integer) >= 140000
+    then c.relpages else 0
+end"""
+
 
 class PostgresProfile(Profile):
     placement = ("dbname", "schema_name")
@@ -99,8 +114,12 @@ class PostgresAdapter(Adapter):
         },
         spellings=COMMON_SPELLINGS,
     )
-    # A DISTINCT aggregate stops the whole scan from running in parallel.
-    limits = Limits(select_columns=1_664, statement_bytes=8 << 20, keys_apart_from_rows=200_000)
+    limits = Limits(
+        select_columns=1_664,
+        statement_bytes=8 << 20,
+        keys_apart_from_rows=200_000,  # A DISTINCT aggregate stops the parallel scan.
+        shared_tables=32,
+    )
     regex_escapes: ClassVar[Mapping[str, str]] = {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z"}
     stays_connected = True
 
@@ -212,7 +231,7 @@ class PostgresAdapter(Adapter):
 
         # Not information_schema, which leaves out materialized views and is slow.
         found = link.query(f"""
-            select n.nspname, c.relname, c.reltuples, (
+            select n.nspname, c.relname, {_ROWS}, {_PAGES}, (
                 select json_agg(json_build_array(
                     a.attname,
                     format_type(a.atttypid, a.atttypmod),
@@ -230,8 +249,8 @@ class PostgresAdapter(Adapter):
                 and {any_case("c.relname", {name.table.text for name in names})}
         """)
         relations = (
-            self.relation((self.database, schema, table), columns or (), int(size))
-            for schema, table, size, columns in found.rows
+            replace(self.relation((self.database, schema, table), columns or (), rows), pages=pages)
+            for schema, table, rows, pages, columns in found.rows
         )
         return {relation.path: relation for relation in relations}
 

@@ -46,6 +46,8 @@ class Metric(NamedTuple):
     window: str = ""
     where: str = ""
     weight: Weight = Weight.LIGHT
+    plain: Metric | None = None
+    """Of a shortcut: what to measure if it gives up."""
 
     @property
     def rows(self) -> tuple[str, str, str]:

@@ -95,7 +95,9 @@ class Limits:
     select_columns: int
     statement_bytes: int
     keys_apart_from_rows: int | None = None
-    """From this many rows on, each key and join gets its own statement. None: never."""
+    """From this many rows on, each key, join and shortcut gets its own statement. None: never."""
+    shared_tables: int = 1
+    """How many small tables may share a statement, whose cost is then not recorded."""
     writes_per_ten_seconds: int | None = None
 
     def is_large(self, rows: int) -> bool:

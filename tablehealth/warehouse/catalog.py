@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,6 +29,14 @@ class Column(NamedTuple):
         return self.sql
 
 
+class Statistics(NamedTuple):
+    """What the warehouse believes about a column."""
+
+    distinct: int
+    low: int | None = None
+    high: int | None = None
+
+
 @dataclass(frozen=True)
 class Relation:
     path: Path
@@ -36,7 +44,11 @@ class Relation:
     columns: Mapping[str, Column] | None = None
     """None when the catalog wasn't asked."""
     estimated_rows: int = 0
-    """May choose a plan. Never decides a verdict."""
+    """0 if unknown. Like the two below, it may choose a plan, and never decides a verdict."""
+    statistics: Mapping[str, Statistics] = field(default_factory=dict, kw_only=True)
+    """Of a large table, by column."""
+    pages: int = field(default=0, kw_only=True)
+    """Roughly how many it is stored in, if a range of them can be read alone."""
 
     @cached_property
     def sql(self) -> str:

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -130,6 +131,7 @@ def test_tables_run_side_by_side(warehouse, project, monkeypatch):
         return execute(self, connection, sql, **options)
 
     monkeypatch.setattr(adapter, "execute", meet)
+    monkeypatch.setattr(adapter, "limits", replace(adapter.limits, shared_tables=1))
     warehouse.table("u", {"x": "integer"}, [1])
     results = project.check(tables={name: [{"type": "row_count"}] for name in "tu"})
     assert [result.status for result in results] == ["passing", "passing"]

@@ -23,7 +23,7 @@
 {% macro check_accepted_values(column, values) %}
   {# As text, because an enum would refuse a listed value that it doesn't have. #}
   {% set value = as_text(column) if column.kind == "enum" else column %}
-  {{ fails_when(value ~ " not in (" ~ values | join(", ") ~ ")") }}
+  {{ fails_when(is_none_of(value, values)) }}
   {{ metric("present", count_of(column)) }}
 {% endmacro %}
 

@@ -35,6 +35,10 @@
   ({{ columns | join(", ") }})
 {% endmacro %}
 
+{% macro is_none_of(value, values) %}
+  {{ value }} not in ({{ values | join(", ") }})
+{% endmacro %}
+
 {% macro as_text(value) %}
   cast({{ value }} as text)
 {% endmacro %}

@@ -11,6 +11,7 @@ from typing import Any
 from tablehealth.checks.base import Check
 from tablehealth.checks.guard import one_expression, one_query
 from tablehealth.checks.measures import Count, Listing, Measured, Metric, Probe, Verdict, Weight
+from tablehealth.checks.shortcuts import with_shortcut
 from tablehealth.checks.subject import Context, Subject
 from tablehealth.errors import CheckError, TablehealthError
 from tablehealth.warehouse.catalog import Column, Relation
@@ -187,7 +188,19 @@ class FusedTest(DbtTest):
             return request.output or subject.sql("rows_where", condition=request.condition)
 
         measures: dict[str, Metric] = {"failing": metric}
-        return Probe(measures, self.judge_count, rows)
+        probe = Probe(measures, self.judge_count, rows)
+        if self.macro == "dbt_unique" and metric.weight is Weight.KEYED:
+            written = arguments["column_name"]
+            column = (relation.columns or {}).get(written)
+            if (
+                column
+                and _NAME.fullmatch(written)
+                and context.adapter.identifiers.fold(written) == written
+            ):
+                # As it was written, so that it means what it does to dbt.
+                key = column._replace(sql=written)
+                return with_shortcut(probe, subject, "shortcut_dbt_unique", column=key)
+        return probe
 
     def _texts(self, keys: Any) -> Iterator[str]:
         for value in map(self.arguments.get, keys):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import model_validator
 
@@ -10,6 +10,7 @@ from tablehealth.checks.base import KeyCheck, in_brackets
 from tablehealth.checks.fields import KeyMistake, Names, Sql, TableText
 from tablehealth.checks.guard import holds_subquery
 from tablehealth.checks.measures import Measured, Probe, Weight
+from tablehealth.checks.shortcuts import with_shortcut
 from tablehealth.checks.subject import Subject, require_comparable
 
 
@@ -39,6 +40,7 @@ class Unique(KeyCheck):
     """
 
     failure = ("repeats a key", "repeat a key")
+    needs_every_part: ClassVar[bool] = False
 
     def claim(self) -> str:
         return f"{self.key} is unique"
@@ -47,7 +49,10 @@ class Unique(KeyCheck):
         columns = subject.columns(self.named_columns())
         probe = self.probe_for(subject, subject.ask(f"check_{self.type}", columns=columns))
         rows = partial(subject.whole_rows, f"rows_{self.type}", columns=columns)
-        return probe._replace(failing_rows=rows)
+        probe = probe._replace(failing_rows=rows)
+        return with_shortcut(
+            probe, subject, "shortcut_distinct", columns=columns, whole=self.needs_every_part
+        )
 
     def failing(self, measured: Measured) -> int:
         return int(measured["present"] - measured["distinct"])
@@ -57,6 +62,7 @@ class PrimaryKey(Unique):
     """Fails when a key repeats, or holds NULL in any part."""
 
     failure = ("repeats a key or holds NULL", "repeat a key or hold NULL")
+    needs_every_part = True
 
     def claim(self) -> str:
         return f"{self.key} is unique and never NULL"
@@ -111,4 +117,4 @@ class Relationships(KeyCheck):
         if large or holds_subquery(subject.where + parent.where):
             join = subject.metric_over(*request.queries["failing"], Weight.UNKNOWN)
             return probe._replace(measures={**probe.measures, "failing": join})
-        return probe
+        return with_shortcut(probe, subject, "shortcut_relationships", **arguments)

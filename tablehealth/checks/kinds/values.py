@@ -8,8 +8,9 @@ from tablehealth.checks.base import RowCheck
 from tablehealth.checks.bounds import Bounds, fit
 from tablehealth.checks.fields import BoundField, KeyMistake, Scalar, Sql, Text
 from tablehealth.checks.measures import Probe
-from tablehealth.checks.patterns import portable
+from tablehealth.checks.patterns import keeps_to_a_line, portable
 from tablehealth.checks.scalars import Bound, Retyped, native, to_boolean, to_bound
+from tablehealth.checks.shortcuts import with_shortcut
 from tablehealth.checks.subject import Subject, mismatch
 from tablehealth.warehouse.catalog import Column
 from tablehealth.warehouse.column_types import Kind
@@ -125,7 +126,10 @@ class Regex(ColumnCheck):
             raise mismatch(column, "a pattern needs text")
         spellings = subject.adapter.regex_escapes
         pattern = portable(self.pattern, full=self.match == "full", spellings=spellings)
-        return self.probe_for(subject, subject.ask("check_regex", column=column, pattern=pattern))
+        arguments = {"column": column, "pattern": pattern}
+        probe = self.probe_for(subject, subject.ask("check_regex", **arguments))
+        by_line = keeps_to_a_line(self.pattern)
+        return with_shortcut(probe, subject, "shortcut_regex", by_line=by_line, **arguments)
 
 
 class Expression(RowCheck):
