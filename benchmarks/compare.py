@@ -22,6 +22,13 @@ from benchmarks.workload import Workload
 
 STOPWATCH = Path(__file__).resolve().with_name("stopwatch.py")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tablehealth-bench"
+ENOUGH_SECONDS = 15  # A tool that has been timed for this long is not run again.
+EVERY_TOOL = ("floor", "dbt", "soda3", "soda4", "tablehealth", "imported")
+USUAL_TOOLS = {
+    "remote": ("soda3", "soda4", "tablehealth"),  # dbt would wait for 2,000 statements.
+    "varied": ("dbt", "soda3", "soda4", "tablehealth"),
+    "window": ("tablehealth", "windowed"),
+}
 
 
 def note(message: str) -> None:
@@ -70,21 +77,29 @@ def run_once(
         check=True,
     )
     seconds, peak_mb, exit_code = json.loads(report.read_text())
-    statements = database.take_statement_count()
+    counts = database.take_statement_count(), database.take_round_trips()
     problem = fault(job, workload, done.stdout, exit_code)
     note(f"  {folder.name}: {seconds:.2f} s")
     if problem:
         note(f"  WRONG: {problem}\n{(done.stderr or done.stdout)[-1000:]}")
     tool = folder.name
-    return Result(database.engine, workload.name, tool, seconds, peak_mb, statements, not problem)
+    return Result(database.engine, workload.name, tool, seconds, peak_mb, *counts, not problem)
+
+
+def timed_runs(samples: list[Result]) -> list[Result]:
+    """The first is a warm-up, unless it is so long that warming up would make no difference."""
+    if samples and samples[0].seconds > ENOUGH_SECONDS and not TOOLS[samples[0].tool].parses:
+        return samples
+    return samples[1:]
 
 
 def summarise(samples: list[Result]) -> Result:
-    """Take medians over the timed runs. The warm-up comes first, and must be correct too."""
-    timed = samples[1:]
+    """Take medians over the timed runs. The warm-up must be correct too."""
+    timed = timed_runs(samples)
     counts = [sample.statements for sample in timed if sample.statements is not None]
     return replace(
-        samples[0],
+        timed[-1],
+        runs=len(timed),
         seconds=round(median(sample.seconds for sample in timed), 3),
         peak_mb=round(median(sample.peak_mb for sample in timed)),
         statements=median_low(counts) if counts else None,
@@ -104,6 +119,8 @@ def compare(
             jobs[name] = TOOLS[name].prepare(workload, database, Path(scratch, name))
         os.sync()
         for _, name in product(range(1 + runs), programs):
+            if sum(sample.seconds for sample in timed_runs(samples[name])) > ENOUGH_SECONDS:
+                continue
             folder = Path(scratch, name)
             samples[name].append(run_once(programs[name], jobs[name], folder, workload, database))
     return [summarise(each) for each in samples.values()]
@@ -113,14 +130,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     for option, names in ("engine", engines.NAMES), ("workload", workloads.NAMES), ("tool", TOOLS):
         parser.add_argument(f"--{option}", nargs="+", action="extend", choices=list(names))
-    parser.add_argument("--runs", type=int, default=3, metavar="N", help="timed runs (default 3)")
+    parser.add_argument("--runs", type=int, default=3, metavar="N", help="at most (default 3)")
     parser.add_argument("--seed", type=int, default=1, metavar="N")
     installed = Path(sys.executable).with_name("tablehealth")
     parser.add_argument("--tablehealth", metavar="EXECUTABLE", default=str(installed))
     parser.add_argument("--cache", type=Path, default=CACHE)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     args = parser.parse_args()
-    args.tool = args.tool or list(TOOLS)
     if not shutil.which(args.tablehealth):
         parser.error(f"{args.tablehealth} is not an executable")
     if args.runs < 1:
@@ -133,16 +149,19 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that PostgreSQL is stopped.
     cache = args.cache.resolve()
     cache.mkdir(parents=True, exist_ok=True)
-    programs = {
-        name: install(name, cache)
-        if TOOLS[name].requirements
-        else Path(shutil.which(args.tablehealth) or "").absolute()
-        for name in args.tool
-    }
-    if "imported" in programs:  # It asks dbt for the manifest, and for the SQL of custom tests.
-        os.environ["PATH"] += f"{os.pathsep}{install('dbt', cache).parent}"
+    ours = Path(shutil.which(args.tablehealth) or "").absolute()
     results: list[Result] = []
     for engine, name in product(args.engine or engines.NAMES, args.workload or workloads.NAMES):
+        tools = args.tool or USUAL_TOOLS.get(name, EVERY_TOOL)
+        programs = {
+            tool: install(tool, cache) if TOOLS[tool].requirements else ours
+            for tool in tools
+            if tool != "windowed" or name == "window"
+        }
+        if not programs or (engine, name) == ("duckdb", "remote"):  # A file has no round trips.
+            continue
+        if "imported" in programs:  # It asks dbt for the manifest, and for the SQL of custom tests.
+            os.environ["PATH"] += f"{os.pathsep}{install('dbt', cache).parent}"
         note(f"{engine} {name} (load average {os.getloadavg()[0]:.1f})")
         workload = workloads.build(name, engine, args.seed)
         if engine == "duckdb":

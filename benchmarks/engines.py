@@ -5,13 +5,15 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchmarks.proxy import Proxy, delaying
 from benchmarks.workload import Workload
 from testbeds.postgres import throwaway_postgres
 
 NAMES = ("duckdb", "postgres")
+ROUND_TRIP_SECONDS = 0.1
 
 # Soda 3 pins DuckDB 1.0, so the file is written in that version's format.
 DUCKDB_LOADER = """
@@ -35,6 +37,15 @@ class Database:
     schema: str
     connection: dict[str, str | int]  # In the keys of a dbt profile.
     log: Path | None = None
+    proxy: Proxy | None = None
+
+    @property
+    def threads(self) -> int:
+        """Soda has one connection, so where waiting is what counts, every tool has."""
+        return 1 if self.proxy else 2
+
+    def take_round_trips(self) -> int | None:
+        return self.proxy.take_round_trips() if self.proxy else None
 
     def take_statement_count(self) -> int | None:
         """Return how many statements the server has logged since the last call."""
@@ -57,7 +68,11 @@ def duckdb(workload: Workload, cache: Path, python: Path) -> Iterator[Database]:
             command = [str(python), "-c", DUCKDB_LOADER, str(draft)]
             subprocess.run(command, input=workload.sql, text=True, check=True)
             draft.rename(path)
-    yield Database("duckdb", "main", {"path": str(path)})
+    try:
+        yield Database("duckdb", "main", {"path": str(path)})
+    finally:
+        if any(table.timed for table in workload.tables):  # Its newest rows would grow old.
+            path.unlink()
 
 
 @contextmanager
@@ -65,4 +80,10 @@ def postgres(workload: Workload) -> Iterator[Database]:
     with throwaway_postgres(POSTGRES_SETTINGS) as server:
         load = f"create database bench;\n\\connect bench\n{workload.sql}\n"
         server.psql(f"{load}vacuum analyze; checkpoint;")
-        yield Database("postgres", "public", server.login | {"dbname": "bench"}, server.log)
+        database = Database("postgres", "public", server.login | {"dbname": "bench"}, server.log)
+        if workload.name != "remote":
+            yield database
+            return
+        with delaying(server.port, ROUND_TRIP_SECONDS) as proxy:
+            connection = database.connection | {"port": proxy.port}
+            yield replace(database, connection=connection, proxy=proxy)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from benchmarks.workload import Check, Verdicts, Workload
 
 Json = dict[str, Any]
 
-THREADS = 2
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
@@ -38,6 +38,7 @@ class Tool:
     program: str = ""  # In the tool's own virtual environment.
     requirements: str = ""
     python: str = ""  # For a tool that doesn't install on this one.
+    parses: bool = False  # Its first run fills dbt's caches, and so is never the one that counts.
 
 
 def _yaml(value: Any, indent: str = "") -> str:
@@ -55,7 +56,7 @@ def _write(path: Path, content: str | Json) -> None:
 
 
 def _write_profile(folder: Path, database: Database, **extra: Any) -> None:
-    target = {"type": database.engine, "schema": database.schema, "threads": THREADS}
+    target = {"type": database.engine, "schema": database.schema, "threads": database.threads}
     outputs = {"bench": target | database.connection | extra}
     _write(folder / "profiles.yml", {"bench": {"target": "bench", "outputs": outputs}})
 
@@ -66,7 +67,7 @@ def floor(workload: Workload, database: Database, folder: Path) -> Job:
         for t in workload.tables
     ]
     plan = {"engine": database.engine, "connection": database.connection, "tables": tables}
-    _write(folder / "plan.json", json.dumps(plan))
+    _write(folder / "plan.json", json.dumps(plan | {"threads": database.threads}))
     return Job([str(Path(__file__).resolve().with_name("floor.py")), "plan.json"], json.loads, 0)
 
 
@@ -224,7 +225,7 @@ def _writable(database: Database, folder: Path) -> Database:
     return replace(database, connection={"path": str(copy)})
 
 
-def tablehealth(workload: Workload, database: Database, folder: Path) -> Job:
+def tablehealth(workload: Workload, database: Database, folder: Path, **on_each: Json) -> Job:
     database = _writable(database, folder)
 
     def translate(check: Check) -> Json:
@@ -236,14 +237,16 @@ def tablehealth(workload: Workload, database: Database, folder: Path) -> Job:
             "row_count": {"min": check.low, "max": check.high},
         }
         column = {"column": check.column} if check.column else {}
-        return {"name": check.name, "type": check.kind, **column, **keys.get(check.kind, {})}
+        own = column | keys.get(check.kind, {})
+        return {"name": check.name, "type": check.kind, **own, **on_each}
 
     tables = [
         {"table": f"{database.schema}.{t.name}", "checks": list(map(translate, t.checks))}
         for t in workload.tables
     ]
     _write_profile(folder, database)
-    _write(folder / "tablehealth.yml", {"profile": "bench", "tables": tables})
+    settings = {"concurrency": database.threads} if database.proxy else {}
+    _write(folder / "tablehealth.yml", {"profile": "bench", **settings, "tables": tables})
     return _tablehealth_run(folder)
 
 
@@ -270,9 +273,11 @@ TOOLS = {
         "dbt",
         "dbt-core==1.12.0 dbt-core-experimental-parser==2.0.0a4 "
         "dbt-duckdb==1.12.0 dbt-postgres==1.11.0 duckdb==2.0.1",
+        parses=True,
     ),
     "soda3": Tool(soda3, "soda", "soda-core-duckdb==3.5.6 soda-core-postgres==3.5.6", "python3.11"),
     "soda4": Tool(soda4, "python", "soda-duckdb==4.28.0 soda-postgres==4.28.0 duckdb==2.0.1"),
     "tablehealth": Tool(tablehealth),
-    "imported": Tool(imported),
+    "imported": Tool(imported, parses=True),
+    "windowed": Tool(partial(tablehealth, window={"column": "created_at", "last": "1d"})),
 }
