@@ -89,10 +89,10 @@ def plans(warehouse, project, monkeypatch):
     return Plans(warehouse, project, monkeypatch)
 
 
-def claiming(distinct, low=None, high=None, pages=1):
+def claiming(distinct, low=None, high=None):
     def believe(table):
         statistics = dict.fromkeys(table.statistics, Statistics(distinct, low, high))
-        return replace(table, statistics=statistics, pages=pages)
+        return replace(table, statistics=statistics)
 
     return believe
 
@@ -119,7 +119,7 @@ def test_random_checks_count_alike_under_any_statistics(warehouse, project, plan
     project.configure(*(random_check(rng) for _ in range(40)))
     expected = plans.plain()
     assert plans.quick() == expected
-    for lie in [claiming(1, 0, 3), claiming(10**9, -99, 99, pages=500), claiming(10**9)]:
+    for lie in [claiming(1, 0, 3), claiming(10**9, -99, 99), claiming(10**9)]:
         assert plans.quick(lie) == expected
         assert any("max(th_" in sql for sql in plans.sent)
 
@@ -139,20 +139,19 @@ def test_a_match_never_runs_on_into_the_next_row(warehouse, project, plans):
     warehouse.table("t", {"x": "text"}, ["a", "b"])
     between = [r"\s", r"\n", r"\x0a", r"\D", r"[\W]", "[^x]", r"[^\S]", r"[\t-z]", "[[:space:]]"]
     project.configure(*(DIGITS | {"pattern": f"(?s)a(?:{each})b"} for each in [*between, "."]))
-    assert [failing for _, _, failing, _ in plans.quick(claiming(1))] == [2] * 10
+    assert [failing for _, _, failing, _ in plans.quick()] == [2] * 10
 
 
 @on("postgres")
 @pytest.mark.parametrize(("every", "gives_up"), [(19_999, False), (50, True)])
-@pytest.mark.parametrize("pages", [40, 1_500], ids=["grown", "as analysed"])
-def test_every_page_is_matched(warehouse, project, plans, every, gives_up, pages):
+def test_every_page_is_matched(warehouse, project, plans, every, gives_up):
     warehouse.sql(f"""
         create table {warehouse.schema}.t with (fillfactor = 10) as
         select case when mod(n, {every}) = 0 then 'bad' else n::text end as x
         from generate_series(1, 30000) as n
     """)
     project.configure(DIGITS)
-    assert plans.quick(claiming(1, pages=pages))[0][2] == 30_000 // every
+    assert plans.quick()[0][2] == 30_000 // every
     assert plans.took_only_shortcuts != gives_up
 
 
@@ -219,9 +218,23 @@ def test_the_table_may_change_after_the_look_up(warehouse, project, plans, chang
     warehouse.table("t", {"n": "integer", "x": "text"}, [(1, "1"), (2, "2")])
     project.configure(UNIQUE, UNIQUE | {"column": "n"}, DIGITS)
     before = []
-    plans.quick(lambda table: before.append(replace(table, pages=1)) or table)
+    plans.quick(lambda table: before.append(table) or table)
     warehouse.sql(change.format(t=f"{warehouse.schema}.t", u=f"{warehouse.schema}.u"))
     assert plans.quick(lambda _: before[0]) == plans.plain()
+
+
+@on("postgres")
+def test_a_table_that_has_become_partitioned_is_read_whole(warehouse, project, plans):
+    warehouse.sql(f"""
+        create table {warehouse.schema}.t (x text) partition by list (x);
+        create table {warehouse.schema}.part partition of {warehouse.schema}.t default;
+        insert into {warehouse.schema}.t select generate_series(-1, 20000)
+    """)
+    project.configure(DIGITS)
+    assert plans.quick()[0][2] == 1
+    assert not plans.took_only_shortcuts
+    assert plans.quick(lambda table: replace(table, paged=True))[0][2] == 1
+    assert plans.took_only_shortcuts
 
 
 @on("postgres")
@@ -232,7 +245,7 @@ def test_a_grant_on_the_column_alone_is_enough(warehouse, project, plans):
     warehouse.sql(f"grant select (x) on {schema}.t to {login['user']}")
     project.targets(dev=warehouse.output | login)
     project.configure(DIGITS)
-    assert plans.quick(claiming(1))[0][2] == 1
+    assert plans.quick()[0][2] == 1
 
 
 @pytest.mark.parametrize(("rows", "repeated"), [([1, 2, None, None], 0), ([1, 1, 1, 2, 2, 3], 2)])

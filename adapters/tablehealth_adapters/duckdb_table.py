@@ -107,7 +107,7 @@ class DuckDBAdapter(Adapter):
         unsized=frozenset({"text"}),
     )
     limits = Limits(
-        select_columns=2_000,
+        select_columns=200,  # More are allowed, but their time grows faster than their number.
         statement_bytes=8 << 20,
         keys_apart_from_rows=1_000_000,
         shared_tables=8,  # Planning more together takes longer than it saves.
@@ -264,7 +264,7 @@ class DuckDBAdapter(Adapter):
             for row in link.query(f"select {asked} from {relation.sql} limit 1").rows:
                 for column, found in zip(columns, row, strict=True):
                     if isinstance(found, dict):  # Before DuckDB 2 it is a sentence.
-                        statistics[column.name] = _statistics(found)
+                        statistics[column.name] = _statistics(found, relation.estimated_rows)
         return replace(relation, statistics=statistics)
 
     def _describe_view(self, link: Link, path: catalog.Path) -> list[Any]:
@@ -315,10 +315,10 @@ class DuckDBAdapter(Adapter):
         return self.literal(value)
 
 
-def _statistics(found: Mapping[str, Any]) -> Statistics:
+def _statistics(found: Mapping[str, Any], rows: int) -> Statistics:
     bounds = found.get("min"), found.get("max")
     known = all(isinstance(bound, int) for bound in bounds)
-    return Statistics(found.get("approx_unique") or 0, *(bounds if known else ()))
+    return Statistics(found.get("approx_unique") or rows, *(bounds if known else ()))
 
 
 def _has_separator(sql: str) -> bool:

@@ -67,12 +67,9 @@ _ROWS = """cast(case
     else greatest(c.reltuples, pg_catalog.pg_stat_get_live_tuples(c.oid))
 end as bigint)"""
 # Anywhere else, each range of pages would cost a scan of the whole table.
-_PAGES = """case
-    when c.relam = (select oid from pg_catalog.pg_am where amname = 'heap') and c.relkind <> 'p'
-        and not c.relhassubclass and current_setting('enable_tidscan') = 'on'
-        and cast(current_setting('server_version_num') as integer) >= 140000
-    then c.relpages else 0
-end"""
+_PAGED = """c.relam in (select oid from pg_catalog.pg_am where amname = 'heap')
+    and c.relkind <> 'p' and not c.relhassubclass and current_setting('enable_tidscan') = 'on'
+    and cast(current_setting('server_version_num') as integer) >= 140000"""
 
 
 class PostgresProfile(Profile):
@@ -162,6 +159,7 @@ class PostgresAdapter(Adapter):
         # LOCAL settings end with the transaction, so a pooler passes none to another client.
         settings = [f"statement_timeout = {min(math.ceil(timeout * 1000), 2**31 - 1)}"]
         settings.append("timezone = 'UTC'")
+        settings.append("jit = off")  # Compiling hundreds of counts takes longer than running them.
         if self.profile.role:
             settings.append(f"role {self._as_sql_name(self.profile.role)}")
         if self.profile.search_path:
@@ -231,7 +229,7 @@ class PostgresAdapter(Adapter):
 
         # Not information_schema, which leaves out materialized views and is slow.
         found = link.query(f"""
-            select n.nspname, c.relname, {_ROWS}, {_PAGES}, (
+            select n.nspname, c.relname, {_ROWS}, {_PAGED}, (
                 select json_agg(json_build_array(
                     a.attname,
                     format_type(a.atttypid, a.atttypmod),
@@ -249,8 +247,8 @@ class PostgresAdapter(Adapter):
                 and {any_case("c.relname", {name.table.text for name in names})}
         """)
         relations = (
-            replace(self.relation((self.database, schema, table), columns or (), rows), pages=pages)
-            for schema, table, rows, pages, columns in found.rows
+            replace(self.relation((self.database, schema, table), columns or (), rows), paged=paged)
+            for schema, table, rows, paged, columns in found.rows
         )
         return {relation.path: relation for relation in relations}
 

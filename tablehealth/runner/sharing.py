@@ -9,7 +9,7 @@ from tablehealth.checks.table import Table
 from tablehealth.runner.plan import Size, Statement
 from tablehealth.warehouse.adapter import Limits
 
-# More would be better spent side by side, and would set PostgreSQL compiling the statement.
+# Reading more takes longer than a round trip, and is better done side by side.
 _MOST_ROWS = 50_000
 
 

@@ -47,8 +47,8 @@ class Relation:
     """0 if unknown. Like the two below, it may choose a plan, and never decides a verdict."""
     statistics: Mapping[str, Statistics] = field(default_factory=dict, kw_only=True)
     """Of a large table, by column."""
-    pages: int = field(default=0, kw_only=True)
-    """Roughly how many it is stored in, if a range of them can be read alone."""
+    paged: bool = field(default=False, kw_only=True)
+    """Whether a range of its pages can be read alone."""
 
     @cached_property
     def sql(self) -> str:

@@ -1,5 +1,6 @@
 """A table with as many columns as a warehouse may allow in one result."""
 
+from tablehealth.warehouse.registry import adapter_class
 from tests.projects import summary
 
 KINDS = [
@@ -21,5 +22,6 @@ def test_a_thousand_columns_with_a_check_on_each(warehouse, project):
     expected = [("passing", 0) if n % 7 else ("failing", 1) for n in range(len(columns))]
     assert (summary(run.results), run.record_error) == (expected, None)
     assert [check.state for check in project.state().values()] == [state for state, _ in expected]
-    assert len(project.load().compile(connect=True).statements) <= 2
+    most = adapter_class(warehouse.output["type"]).limits.select_columns
+    assert len(project.load().compile(connect=True).statements) <= 1 + 2 * len(columns) // most
     assert len(project.load().rows("t", "unique c21").columns) == len(columns)

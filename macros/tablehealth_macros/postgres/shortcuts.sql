@@ -13,16 +13,16 @@ having count(distinct hashtextextended({{ columns[0] }}, 0)) = count({{ columns[
   fails often this gives up. A `window` is better served by an index.
 #}
 {% macro shortcut_regex(table, selected, window, column, pattern, by_line) %}
-{% if by_line and table.pages and not window %}
-{% set step, value = 32, as_text(column) %}
+{% if by_line and table.paged and not window %}
+{% set value = as_text(column) %}
 {% set flags = "(?in)" if pattern.startswith("(?i)") else "(?n)" %}
 {% set every_line = flags ~ "\\A(?:.*(?:" ~ pattern.removeprefix("(?i)") ~ ").*\\n)*\\Z" %}
-{# The last range has no end, so every row is read whatever the table's size is said to be. #}
+{# The last range has no end, so every row is read whatever size the table is said to have. #}
 {% set on_pages = "from " ~ this ~ " where ctid >= th_from and ctid < th_to and case when " ~ selected ~ " then true end" %}
 with th_ranges as materialized (
   select cast(format('(%s,0)', th_page) as tid) as th_from,
     cast(format('(%s,0)', lead(th_page, 1, 4294967295) over (order by th_page)) as tid) as th_to
-  from generate_series(0, cast({{ table.pages }} as bigint), {{ step }}) as th_page
+  from generate_series(0, pg_relation_size({{ literal(table.sql) }}) / cast(current_setting('block_size') as bigint), 32) as th_page
 ), th_batches as materialized (
   select th_from, th_to, th_rows, th_present, th_present > 0 and not (
     octet_length(th_lines) - octet_length(replace(th_lines, chr(10), '')) = th_present
@@ -39,6 +39,6 @@ select sum(th_rows) as th_rows, sum(th_present) as th_present, sum(case when th_
   select {{ count_if("not " ~ matches(value, literal(pattern))) }} {{ on_pages }}
 ) else 0 end) as th_failing
 from th_batches
-where (select count(*) from th_batches where th_doubtful) <= {{ 1 + table.pages // step // 4 }}
+where (select count(*) from th_batches where th_doubtful) <= 1 + (select count(*) from th_batches) / 4
 {% endif %}
 {% endmacro %}

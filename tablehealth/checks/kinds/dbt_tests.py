@@ -190,17 +190,17 @@ class FusedTest(DbtTest):
         measures: dict[str, Metric] = {"failing": metric}
         probe = Probe(measures, self.judge_count, rows)
         if self.macro == "dbt_unique" and metric.weight is Weight.KEYED:
-            written = arguments["column_name"]
-            column = (relation.columns or {}).get(written)
-            if (
-                column
-                and _NAME.fullmatch(written)
-                and context.adapter.identifiers.fold(written) == written
-            ):
-                # As it was written, so that it means what it does to dbt.
-                key = column._replace(sql=written)
-                return with_shortcut(probe, subject, "shortcut_dbt_unique", column=key)
+            return self._proving_unique(probe, subject)
         return probe
+
+    def _proving_unique(self, probe: Probe, subject: Subject) -> Probe:
+        """Only on a bare name, which stays as written so that it means what it does to dbt."""
+        written = self.arguments["column_name"]
+        bare = _NAME.fullmatch(written) and subject.adapter.identifiers.fold(written) == written
+        if not (column := bare and (subject.relation.columns or {}).get(written)):
+            return probe
+        key = column._replace(sql=written)
+        return with_shortcut(probe, subject, "shortcut_dbt_unique", column=key)
 
     def _texts(self, keys: Any) -> Iterator[str]:
         for value in map(self.arguments.get, keys):
