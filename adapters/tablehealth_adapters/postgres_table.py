@@ -5,6 +5,7 @@ import os
 import re
 import socket
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC
 from functools import cache
 from pathlib import Path
@@ -59,6 +60,17 @@ _RELATIONS = """pg_catalog.pg_class c
     join pg_catalog.pg_namespace n on n.oid = c.relnamespace
     where c.relkind in ('r', 'p', 'v', 'm', 'f')"""
 
+# A table that was just built has no `reltuples`. Asking for its size would wait for its lock.
+_ROWS = """cast(case
+    when c.relkind in ('r', 'm') and not c.relhassubclass and c.reltuples >= 0
+        then greatest(c.reltuples, pg_catalog.pg_stat_get_live_tuples(c.oid), 1)
+    else greatest(c.reltuples, pg_catalog.pg_stat_get_live_tuples(c.oid))
+end as bigint)"""
+# Anywhere else, each range of pages would cost a scan of the whole table.
+_PAGED = """c.relam in (select oid from pg_catalog.pg_am where amname = 'heap')
+    and c.relkind <> 'p' and not c.relhassubclass and current_setting('enable_tidscan') = 'on'
+    and cast(current_setting('server_version_num') as integer) >= 140000"""
+
 
 class PostgresProfile(Profile):
     placement = ("dbname", "schema_name")
@@ -99,8 +111,12 @@ class PostgresAdapter(Adapter):
         },
         spellings=COMMON_SPELLINGS,
     )
-    # A DISTINCT aggregate stops the whole scan from running in parallel.
-    limits = Limits(select_columns=1_664, statement_bytes=8 << 20, keys_apart_from_rows=200_000)
+    limits = Limits(
+        select_columns=1_664,
+        statement_bytes=8 << 20,
+        keys_apart_from_rows=200_000,  # A DISTINCT aggregate stops the parallel scan.
+        shared_tables=32,
+    )
     regex_escapes: ClassVar[Mapping[str, str]] = {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z"}
     stays_connected = True
 
@@ -143,6 +159,7 @@ class PostgresAdapter(Adapter):
         # LOCAL settings end with the transaction, so a pooler passes none to another client.
         settings = [f"statement_timeout = {min(math.ceil(timeout * 1000), 2**31 - 1)}"]
         settings.append("timezone = 'UTC'")
+        settings.append("jit = off")  # Compiling hundreds of counts takes longer than running them.
         if self.profile.role:
             settings.append(f"role {self._as_sql_name(self.profile.role)}")
         if self.profile.search_path:
@@ -212,7 +229,7 @@ class PostgresAdapter(Adapter):
 
         # Not information_schema, which leaves out materialized views and is slow.
         found = link.query(f"""
-            select n.nspname, c.relname, c.reltuples, (
+            select n.nspname, c.relname, {_ROWS}, {_PAGED}, (
                 select json_agg(json_build_array(
                     a.attname,
                     format_type(a.atttypid, a.atttypmod),
@@ -230,8 +247,8 @@ class PostgresAdapter(Adapter):
                 and {any_case("c.relname", {name.table.text for name in names})}
         """)
         relations = (
-            self.relation((self.database, schema, table), columns or (), int(size))
-            for schema, table, size, columns in found.rows
+            replace(self.relation((self.database, schema, table), columns or (), rows), paged=paged)
+            for schema, table, rows, paged, columns in found.rows
         )
         return {relation.path: relation for relation in relations}
 

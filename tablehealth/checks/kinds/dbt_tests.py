@@ -11,6 +11,7 @@ from typing import Any
 from tablehealth.checks.base import Check
 from tablehealth.checks.guard import one_expression, one_query
 from tablehealth.checks.measures import Count, Listing, Measured, Metric, Probe, Verdict, Weight
+from tablehealth.checks.shortcuts import with_shortcut
 from tablehealth.checks.subject import Context, Subject
 from tablehealth.errors import CheckError, TablehealthError
 from tablehealth.warehouse.catalog import Column, Relation
@@ -187,7 +188,19 @@ class FusedTest(DbtTest):
             return request.output or subject.sql("rows_where", condition=request.condition)
 
         measures: dict[str, Metric] = {"failing": metric}
-        return Probe(measures, self.judge_count, rows)
+        probe = Probe(measures, self.judge_count, rows)
+        if self.macro == "dbt_unique" and metric.weight is Weight.KEYED:
+            return self._proving_unique(probe, subject)
+        return probe
+
+    def _proving_unique(self, probe: Probe, subject: Subject) -> Probe:
+        """Only on a bare name, which stays as written so that it means what it does to dbt."""
+        written = self.arguments["column_name"]
+        bare = _NAME.fullmatch(written) and subject.adapter.identifiers.fold(written) == written
+        if not (column := bare and (subject.relation.columns or {}).get(written)):
+            return probe
+        key = column._replace(sql=written)
+        return with_shortcut(probe, subject, "shortcut_dbt_unique", column=key)
 
     def _texts(self, keys: Any) -> Iterator[str]:
         for value in map(self.arguments.get, keys):
