@@ -232,7 +232,7 @@ def test_variables_come_from_the_caller_then_the_file_then_dbt(offline, monkeypa
 def test_a_variable_may_be_a_list_but_not_blank(offline):
     check = {"type": "accepted_values", "column": "a", "values": "{{ var('known') }}"}
     offline.configure(check, vars={"known": ["x", "y"]})
-    assert "not in ('x', 'y')" in offline.cli("compile").stdout
+    assert """"a" <> 'x' and "a" <> 'y'""" in offline.cli("compile").stdout
     offline.configure({"type": "row_count", "where": "a = '{{ var('c') }}'"}, vars={"c": None})
     assert "has no value" in errors(offline)
 

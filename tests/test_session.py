@@ -20,6 +20,7 @@ def adapter(warehouse, monkeypatch):
     warehouse.table("u", {"x": "integer"}, [1])
     found = adapter_class("duckdb")
     monkeypatch.setattr(found, "retry_pauses", (0, 0))
+    monkeypatch.setattr(found, "limits", replace(found.limits, shared_tables=1))
     return found
 
 

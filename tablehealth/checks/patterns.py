@@ -48,6 +48,13 @@ def portable(pattern: str, *, full: bool, spellings: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=1024)
+def keeps_to_a_line(pattern: str) -> bool:
+    """Whether nothing in it but a negated class could match a line break, or the text's edge."""
+    tokens = (token for token in _read(pattern)[1] if not token.startswith("[^"))
+    return not any(re.search(r"[\x00-\x1f]|\\[0-9A-Za-z]", token) for token in tokens)
+
+
+@lru_cache(maxsize=1024)
 def _read(pattern: str) -> tuple[bool, tuple[str, ...]]:
     leading = re.match(r"\(\?[is]+\)", pattern)
     flags = leading[0] if leading else ""
