@@ -1,0 +1,1 @@
+"""Suggestions, and what an assistant may see and do."""
