@@ -3,6 +3,7 @@
 import click
 
 from tablehealth.cli.alerting import inbox, prune, routes, user
+from tablehealth.cli.assisting import mcp, suggest
 from tablehealth.cli.building import after_build, dbt, publish, record, tick
 from tablehealth.cli.checking import backtest, compile_, rows, run
 from tablehealth.cli.managing import check, never_stale
@@ -17,6 +18,7 @@ from tablehealth.cli.setting_up import debug, demo, init, schema, validate
         *(dbt, after_build, record, publish, tick),
         *(trigger, serve, report, client),
         *(check, never_stale, routes, inbox, user, prune),
+        *(suggest, mcp),
         *(validate, debug, init, demo, schema),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

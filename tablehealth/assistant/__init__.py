@@ -1,0 +1,1 @@
+"""The Model Context Protocol front end. Only `mcp` imports it."""
