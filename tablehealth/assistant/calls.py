@@ -26,7 +26,7 @@ class Calls:
         self._open = set[Capacity]()
 
     async def run[T](self, work: Callable[[Assisting], T], *, builds: bool = False) -> T:
-        """A call that the client cancels, or leaves behind, has its statements cancelled."""
+        """One that `builds` has its statements cancelled when the client cancels it or leaves."""
         self._open.add(capacity := Capacity())
         try:
             return await anyio.to_thread.run_sync(
@@ -54,6 +54,8 @@ class Calls:
             if problem and builds:
                 raise TablehealthError(problem, "Nothing can be changed until they are mended.")
             try:
-                return work(project.sharing(capacity).assisting.noting(problem))
+                # Sharing lets a call be cancelled, but opens a DuckDB file for writing.
+                project = project.sharing(capacity) if builds else project
+                return work(project.assisting.noting(problem))
             finally:
                 capacity.close_idle(0)

@@ -57,6 +57,9 @@ class Confinement:
         tree, tokens = statements[0], sqlglot.tokenize(sql, dialect)
         for why in (*_odd_code(sql, tokens), *_calls(sql, tokens, tree), *_syntax(tree, tokens)):
             raise refusal(why)
+        for name in (each.name for each in tree.find_all(exp.Identifier)):
+            if self._adapter.identifiers.cut(name) != name:  # Two names could then be one.
+                raise refusal(f"the name `{one_line(name, 80)}` is too long for the warehouse")
         for table in tables_in(tree, dialect):
             self._require_known(table)
 

@@ -126,6 +126,17 @@ def test_a_silenced_failure_or_an_old_verdict_is_no_all_clear(warehouse, project
 
 
 @on("duckdb")
+def test_without_dbt_a_parent_is_upstream(warehouse, project):
+    for name in ("t", "parent"):
+        warehouse.table(name, {"id": "integer"}, [1])
+    link = {"type": "relationships", "column": "id", "to": "parent", "to_column": "id"}
+    project.configure(tables={"t": [link], "parent": [FAILS]})
+    project.run()
+    (above,) = project.load().assisting.check_sql("from t").upstream
+    assert (above.table, above.upstream_of) == ("parent", ["t"])
+
+
+@on("duckdb")
 def test_replies_are_bounded_on_a_large_project(project):
     many = [{"type": "not_null", "column": f"c{n}", "reason": "why " * 500} for n in range(100)]
     project.configure(tables={"t": many} | {f"t{n}": [PASSES] for n in range(999)})

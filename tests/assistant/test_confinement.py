@@ -183,6 +183,11 @@ def test_a_quoted_name_is_another_name(configs, dialect):
         assert "not one of the project's" in refusal(configs[dialect], type="sql", query=query)
 
 
+def test_names_that_the_warehouse_would_cut_are_refused(configs):
+    query = f"select {'a' * 63}x.version from unnest(array[1]) as {'a' * 63}y"
+    assert "too long" in refusal(configs["postgres"], type="sql", query=query)
+
+
 PEEK = "(select max(pay) from s.salaries)"
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import anyio
+import duckdb
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -49,7 +50,8 @@ def test_without_build_it_only_reads(warehouse, project, converse):
         for tool in BUILDING:
             assert "Unknown tool" in await call(tool, table="orders", check={}, reason="Why.")
 
-        (table,) = (await call("list_tables", only_unhealthy=True))["tables"]
+        with duckdb.connect(warehouse.path, read_only=True):  # Readers share the file.
+            (table,) = (await call("list_tables", only_unhealthy=True))["tables"]
         assert (table["marker"], table["failing"]) == ("1 check failing", ["has an amount"])
         explained = await call("explain_check", table="orders", check="has an amount")
         assert (explained["reason"], explained["observed"]) == (

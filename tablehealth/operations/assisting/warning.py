@@ -1,7 +1,7 @@
 """The warning that should come with the answer to a query."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tablehealth.checks.table import Table
 from tablehealth.config.config import Config
@@ -10,6 +10,7 @@ from tablehealth.history.state import State
 from tablehealth.operations.assisting.answers import SqlHealth, TableWarning
 from tablehealth.operations.assisting.health import WORST_FIRST, Health, of_check
 from tablehealth.operations.assisting.mentions import Mentions
+from tablehealth.operations.impact import table_graph
 from tablehealth.wording import counted, listed
 
 _MOST_TABLES, _MOST_CHECKS, _MOST_NAMES = 20, 40, 5
@@ -44,7 +45,7 @@ def warn(config: Config, health: Health, sql: str) -> SqlHealth:
     if left := len(read) + len(unsound) - len(ours) - len(theirs):
         notices.append(f"The worst are listed, and {counted(left, 'table')} left out.")
     if not config.dbt:
-        notices.append("Without dbt's manifest, what is upstream is not known.")
+        notices.append("Without dbt, only the tables that a check reads count as upstream.")
     return SqlHealth(
         verdict="failing" if failing else "unknown" if doubts else "passing",
         summary=summary,
@@ -59,11 +60,14 @@ def warn(config: Config, health: Health, sql: str) -> SqlHealth:
 def _upstream(config: Config, read: Sequence[Table]) -> defaultdict[Table, list[str]]:
     """Each table above these, with those of them that it feeds."""
     feeds: defaultdict[Table, list[str]] = defaultdict(list)
-    if not (dbt := config.dbt):
-        return feeds
+    named: Mapping[str, Table]
+    if dbt := config.dbt:  # By its nodes, since a query may start from an ephemeral model.
+        parents, named = dbt.manifest.graph.parents, dbt.tables
+    else:
+        parents, named = table_graph(config).parents, {t.label: t for t in config.suite.tables}
     for table in read:
-        nodes = nearest_first(dbt.manifest.graph.parents, table.nodes)
-        for other in dict.fromkeys(dbt.tables[each] for each in nodes if each in dbt.tables):
+        above = nearest_first(parents, table.nodes if dbt else [table.label])
+        for other in dict.fromkeys(named[each] for each in above if each in named):
             if other is not table:
                 feeds[other].append(table.label)
     return feeds
