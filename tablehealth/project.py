@@ -51,9 +51,12 @@ from tablehealth.runner.execute import Clock, Progress
 from tablehealth.warehouse.capacity import Capacity
 
 if TYPE_CHECKING:
+    from tablehealth.operations.assisting.api import Assisting
     from tablehealth.operations.board import Board
+    from tablehealth.operations.profiling import Suggested
     from tablehealth.operations.rerouting import Routing
     from tablehealth.operations.serving import Serving
+    from tablehealth.profiling.profile import TableProfile
 
 _Path = str | os.PathLike[str]
 
@@ -293,6 +296,32 @@ class Project:
         from tablehealth.operations.debug import diagnose
 
         return diagnose(self._config, self._clock())
+
+    def profile(self, table: str, *, columns: Iterable[str] = ()) -> TableProfile:
+        """Describe a table's columns, or only these, in at most two scans."""
+        from tablehealth.operations.profiling import Scope, any_table, profile
+
+        found = any_table(self._config, table)
+        return profile(self._config, found, self._clock(), Scope(_many(columns)))
+
+    def suggest(
+        self, table: str, *, write: bool = False, limit: int = 7, columns: Iterable[str] = ()
+    ) -> Suggested:
+        """Profile a table, and propose the checks most worth having. `write` adds them."""
+        from tablehealth.operations.profiling import Scope, any_table, suggest
+
+        found, scope = any_table(self._config, table), Scope(_many(columns))
+        suggested = suggest(self._config, Caller(self._clock), found, scope, limit, write)
+        if suggested.written:
+            self._rereading(suggested.written)
+        return suggested
+
+    @property
+    def assisting(self) -> Assisting:
+        """What an assistant may ask, which is less than a person may."""
+        from tablehealth.operations.assisting.api import Assisting
+
+        return Assisting(self._config, self._clock)
 
     def add_check(self, table: str, keys: Mapping[str, Any]) -> Authored:
         """Write a check into the files, and give its verdict, which alerts nobody."""

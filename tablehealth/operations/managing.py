@@ -85,7 +85,9 @@ def unprotect(config: Config, now: datetime, names: tuple[str, str]) -> Change:
     )
 
 
-def never_stale(config: Config, now: datetime, name: str, *, undo: bool) -> Change:
+def never_stale(
+    config: Config, now: datetime, name: str, *, undo: bool, reason: str | None = None
+) -> Change:
     with a_desk(config, now) as desk:
         table = find_table(config.suite.tables, name)
         if not table.stored:
@@ -102,6 +104,7 @@ def never_stale(config: Config, now: datetime, name: str, *, undo: bool) -> Chan
             "silence", not undo and any(state.protection for state in watching.values())
         )
         mark = Event(f"never_stale/{uuid4().hex}", EventKind.NEVER_STALE, now, table.key)
+        mark = mark._replace(message=storable(reason))
         events = [mark._replace(status="off" if undo else "on", actor=desk.actor.name)]
         for check, state in () if undo else watching.items():
             events.append(desk.event(EventKind.SILENCE, table, check, state, message=NEVER_STALE))

@@ -16,12 +16,16 @@ def change_report(change: Change) -> Iterator[str]:
     yield one_line(change.message)
 
 
-def authored_report(authored: Authored, options: Sequence[str]) -> Iterator[str]:
+def verdict_lines(authored: Authored, options: Sequence[str]) -> Iterator[str]:
     for result in authored.results:
         yield from result_block(authored, result, options)
     yield from notes(authored.notices)
     if authored.record_error:
         yield style("Not recorded: ", fg="red", bold=True) + one_line(authored.record_error)
+
+
+def authored_report(authored: Authored, options: Sequence[str]) -> Iterator[str]:
+    yield from verdict_lines(authored, options)
     unchanged = " It asserts the same, so it was not evaluated." * (not authored.results)
     yield one_line(f"Wrote `{authored.check}` to {authored.location}.{unchanged}")
 

@@ -28,7 +28,7 @@ PRODUCT_FUNCTIONS = {
         "regexp_like",
     ),
     *("query_history_by_session", "row_number", "system$last_change_commit_time"),
-    *("date_part", "date_trunc", "floor", "trim", "upper"),
+    *("date_part", "date_trunc", "floor", "length", "trim", "upper"),
 }
 # In the SQL that the tests give to checks.
 USERS_FUNCTIONS = {"avg", "min", "nullif", "random", "sum", "to_date", "uniform"}
