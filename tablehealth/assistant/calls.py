@@ -33,7 +33,8 @@ class Calls:
                 self._in_turn, work, capacity, builds, abandon_on_cancel=True
             )
         except TablehealthError as error:
-            raise ToolError(one_line(str(error), _LONGEST_ERROR)) from None
+            told = (f"{p.at}: {p.sentence}" if p.at else p.sentence for p in error.problems)
+            raise ToolError(one_line("; ".join(told), _LONGEST_ERROR)) from None
         except Exception as error:  # Its text may quote a cell.
             log.exception("A tool failed.")
             raise ToolError(f"tablehealth hit a bug of its own ({type(error).__name__})") from None

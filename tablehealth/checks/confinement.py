@@ -61,7 +61,8 @@ class Confinement:
             if self._adapter.identifiers.cut(name) != name:  # Two names could then be one.
                 raise refusal(f"the name `{one_line(name, 80)}` is too long for the warehouse")
         for table in tables_in(tree, dialect):
-            self._require_known(table)
+            if not _is_series(table):
+                self._require_known(table)
 
     def _require_known(self, table: exp.Table) -> None:
         written = one_line(".".join(each.sql(self._adapter.dialect) for each in table.parts), 200)
@@ -88,6 +89,10 @@ class Confinement:
         return [self._dialect.normalize_identifier(each).name for each in table.parts]
 
 
+def _is_series(node: exp.Expr) -> bool:
+    return isinstance(node.this, exp.GenerateSeries) and not node.args.get("db")
+
+
 def _odd_code(sql: str, tokens: list[Token]) -> Iterator[str]:
     code = list(sql)
     for token in tokens:
@@ -100,7 +105,7 @@ def _odd_code(sql: str, tokens: list[Token]) -> Iterator[str]:
 def _calls(sql: str, tokens: list[Token], tree: exp.Expr) -> Iterator[str]:
     """By the words as written, since the parser maps many names to one function."""
     aliases = {
-        alias.this.meta.get("start"): isinstance(alias.parent, exp.CTE)
+        alias.this.meta.get("start"): isinstance(alias.parent, exp.CTE | exp.Values)
         for alias in tree.find_all(exp.TableAlias)
         if alias.this
     }
@@ -154,10 +159,11 @@ def _unpacked(tree: exp.Expr) -> set[str]:
     """The names of what is in FROM without being a table or a query."""
     aliases = (
         node.args["alias"]
-        for node in tree.find_all(exp.Unnest, exp.Lateral)
-        if node.args.get("alias") and not isinstance(node.this, exp.Subquery)
+        for node in tree.find_all(exp.Unnest, exp.Lateral, exp.Table)
+        if node.args.get("alias") and not isinstance(node.this, exp.Subquery | exp.Identifier)
     )
     return {
         "unnest",
+        "generate_series",
         *(n.name.casefold() for each in aliases for n in each.find_all(exp.Identifier)),
     }

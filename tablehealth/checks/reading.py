@@ -44,7 +44,8 @@ def _ctes_for(node: exp.Expr, dialect: str) -> Iterator[str]:
     while parent := node.parent:
         visible: list[exp.Expr] = []
         if isinstance(parent, exp.With):
-            visible = parent.expressions[: (node.index or 0) + parent.recursive]
+            sees_itself = parent.recursive and isinstance(node.this, exp.Union)
+            visible = parent.expressions[: (node.index or 0) + sees_itself]
         elif not isinstance(node, exp.With):
             clauses = (each for each in parent.iter_expressions() if isinstance(each, exp.With))
             visible = [cte for clause in clauses for cte in clause.expressions]

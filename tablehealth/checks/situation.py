@@ -36,6 +36,8 @@ class Activity:
     """What the history holds about one table or schedule."""
 
     built_at: datetime | None = None
+    last_build: tuple[datetime, bool] | None = None
+    """When the last one ended, whatever came of it, and whether it succeeded."""
     emptied_at: datetime | None = None
     """The last build from no rows."""
     synced_at: datetime | None = None

@@ -20,7 +20,7 @@ FUNCTIONS = _words(
     # Conditions and casts
     """coalesce nullif ifnull nvl nvl2 isnull if iff greatest least zeroifnull nullifzero equal_null
     cast try_cast safe_cast double to_char to_varchar to_number to_decimal try_to_number
-    try_to_decimal try_to_double typeof""",
+    try_to_decimal try_to_double typeof num_nulls num_nonnulls""",
     # Numbers
     """abs sign round trunc truncate floor ceil ceiling mod div div0 safe_divide try_divide pow
     power sqrt exp ln log log2 log10 pi sin cos tan asin acos atan atan2 radians degrees isnan
@@ -31,7 +31,7 @@ FUNCTIONS = _words(
     split_part string_split string_to_array position strpos instr charindex contains starts_with
     ends_with startswith endswith ascii chr md5 collate levenshtein regexp_like regexp_matches
     regexp_full_match regexp_contains regexp_replace regexp_extract regexp_substr regexp_count
-    rlike""",
+    rlike regexp_match sha256 sha2 format printf""",
     # Dates and times
     """now current_date current_timestamp current_datetime date time datetime timestamp extract
     date_part datepart date_trunc datetime_trunc timestamp_trunc date_add dateadd date_sub date_diff
@@ -40,7 +40,8 @@ FUNCTIONS = _words(
     dayofweek dayofmonth dayofyear isodow weekday hour minute second epoch unix_seconds
     unix_timestamp from_unixtime make_date to_date try_to_date to_timestamp try_to_timestamp
     strftime strptime try_strptime date_format format_date format_timestamp parse_date
-    parse_timestamp convert_timezone timezone""",
+    parse_timestamp convert_timezone timezone today dayname monthname make_interval time_bucket
+    epoch_ms generate_series generate_date_array""",
     # Arrays, structs and JSON
     """array array_construct array_length array_size array_contains array_to_string cardinality size
     list_contains element_at offset safe_offset unnest explode flatten struct row get get_path
@@ -55,7 +56,7 @@ BEFORE_BRACKETS = _words(
     intersect except all any some values as and or not in exists between like ilike case when then
     else over filter group interval zone""",
     # Types with a size
-    "decimal numeric number varchar char string timestamp_ntz timestamptz",
+    "decimal numeric number varchar char character varying string timestamp_ntz timestamptz",
 )
 """The other words that a bracket may follow."""
 
@@ -66,6 +67,7 @@ SYNTAX = _words(
     DataType DataTypeParam Interval IntervalSpan AtTimeZone WeekStart Window WindowSpec Filter
     WithinGroup IgnoreNulls RespectNulls Not Neg Add Sub Mul Div IntDiv Mod DPipe BitwiseAnd
     BitwiseOr EQ NEQ GT GTE LT LTE NullSafeEQ NullSafeNEQ PropertyEQ Kwarg Is In Between Like ILike
-    SimilarTo Escape Any All JSONPath JSONPathRoot JSONPathKey JSONPathSubscript"""
+    SimilarTo Escape Any All JSONPath JSONPathRoot JSONPathKey JSONPathSubscript Fetch
+    LimitOptions"""
 )
 """sqlglot's names for what is not a function."""

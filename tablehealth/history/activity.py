@@ -42,6 +42,8 @@ def happen(activity: Activity, event: Event) -> Activity:
             return activity
         changed = activity.token is not None
         return replace(activity, token=details["token"], token_seen_at=at, token_changed=changed)
+    if event.kind == EventKind.BUILD and not (activity.last_build and at < activity.last_build[0]):
+        activity = replace(activity, last_build=(at, event.status == JobStatus.SUCCESS))
     if event.status != JobStatus.SUCCESS:
         return activity
     if event.kind == EventKind.SYNC:

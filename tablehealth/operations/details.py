@@ -3,14 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from tablehealth.checks.kinds.monitor import Monitor
-from tablehealth.checks.subject import Context
 from tablehealth.checks.table import NamedCheck, Table
 from tablehealth.config.config import Config
 from tablehealth.history.columns import widenings
@@ -22,8 +20,7 @@ from tablehealth.history.state import CheckState
 from tablehealth.monitors.bands import Bands, bands, intervals_shown
 from tablehealth.operations.people import admins_of
 from tablehealth.operations.reading import readable_history
-from tablehealth.operations.scene import with_dbts_sql
-from tablehealth.runner.prepare import prepare
+from tablehealth.operations.shown_sql import ShownSql
 
 _SPAN = timedelta(days=90)
 _MOST_POINTS, _FEWEST_POINTS, _POINTS_PER_PAGE = 60, 10, 3_000
@@ -76,13 +73,11 @@ def read_details(
     for event in events:
         what = event.check_key or ("work" if event.kind in _WORK else event.kind)
         rows[event.table_name, what].append(event)
-    # The environment may hold secrets, and these pages go far.
-    masked = replace(config.suite, environ={name: f"${name}" for name in config.suite.environ})
-    context = with_dbts_sql(config, masked.context(now), selection, None)
+    shown = ShownSql(config, selection, now)
 
     def of_check(table: Table, check: NamedCheck) -> CheckDetails:
         results = rows[table.key, states[check].key][-_points(table) :]
-        sql = cache(partial(_sql, context, table, check))
+        sql = cache(partial(shown.of, table, check))
         return CheckDetails(sql, results, banded.get(check), check.spec.ages)
 
     return {
@@ -98,15 +93,6 @@ def read_details(
 
 def _points(table: Table) -> int:
     return max(_FEWEST_POINTS, min(_MOST_POINTS, _POINTS_PER_PAGE // max(len(table.checks), 1)))
-
-
-def _sql(context: Context, table: Table, check: NamedCheck) -> str:
-    if check.spec.needs_compiling and check.spec.dbt_unique_id not in context.compiled:
-        return "-- dbt writes this test's SQL when it runs."
-    prepared = prepare(context, table, [replace(check, macros=None)])
-    for error in prepared.broken.values():
-        return f"-- There is none: {error.sentence}"
-    return ";\n\n".join(each.sql for each in prepared.statements)
 
 
 def _bands(

@@ -24,12 +24,14 @@ from tablehealth.operations.parents import Parents
 from tablehealth.operations.protection import enforce
 from tablehealth.operations.round import Caller
 from tablehealth.operations.selection import find_table, tables_called
+from tablehealth.profiling import names
 from tablehealth.profiling.choosing import Claim, choose, claims_of
 from tablehealth.profiling.groups import measure_groups
 from tablehealth.profiling.profile import TableProfile
 from tablehealth.profiling.proposal import Proposal
 from tablehealth.profiling.totals import measure_totals
 from tablehealth.results import Authored
+from tablehealth.warehouse.column_types import NUMBERS
 from tablehealth.wording import counted, listed
 
 FEW = 7
@@ -102,7 +104,7 @@ def suggest(
         free -= spec.takes_slot
         if not (spec.takes_slot and free < 0) and not (spec.ages and marked):
             suggestions.append(suggestion)
-    notices = [*found.notices, *_orphans(found)]
+    notices = [*found.notices, *_flaws(found, table.name.table.text)]
     if free < 0 and len(suggestions) < len(proposals):
         notices.append("Some checks are left out, to stay within `limits.checks_per_table`.")
     result = Suggested(table=table.label, suggestions=suggestions, notices=notices, profile=found)
@@ -148,8 +150,16 @@ def _suggestion(proposal: Proposal) -> tuple[Check, Suggestion]:
     )
 
 
-def _orphans(found: TableProfile) -> Iterator[str]:
+def _flaws(found: TableProfile, table_name: str) -> Iterator[str]:
+    """What keeps a check from being proposed may be the very fault to find."""
     for column in found.columns:
+        surplus = found.rows - (column.distinct or found.rows)
+        if surplus and names.is_own_key(column.name, table_name):
+            rows = counted(surplus, "row")
+            yield f"{column.name} looks like the key, but repeats or is NULL in {rows}."
+        is_amount = names.is_quantity(column.name) and not names.is_signed(column.name)
+        if is_amount and column.kind in NUMBERS and column.min is not None and column.min < 0:
+            yield f"{column.name} has negative values."
         if column.parent and column.parent.orphans:
             rows = counted(column.parent.orphans, "row")
             yield f"In {rows}, {column.name} is not found in {column.parent.table}."

@@ -4,6 +4,7 @@ The extremes and the rarest values of one month are seldom those of the next. So
 natural one or a very wide one, and what may be chance is left out or given a tolerance.
 """
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -18,7 +19,9 @@ from tablehealth.warehouse.column_types import Kind
 from tablehealth.wording import counted
 
 FEWEST_ROWS = 50
+_SMALL = 600
 _MOST_COMPLETE = 6
+_PASSES_BY = re.compile(r"(19|20)\d\d\W?[WQ\d]|\w\.(csv|json|parquet|txt|gz|xlsx?)$")
 _COLLISIONS = 20  # What chance would have caused, for their absence to mean something.
 _LIGHT_TAIL = 20  # Values above a third of the highest.
 
@@ -27,7 +30,9 @@ def key(profile: TableProfile, table_name: str) -> Proposal | None:
     rows, first = profile.rows, profile.columns[0]
     unique = [each for each in profile.columns if rows and each.distinct == rows]
     own = [each for each in unique if names.is_own_key(each.name, table_name)]
-    leading = [first] if first in unique and _leads_like_a_key(first, rows) else []
+    # One day of a daily snapshot is unique by what will repeat tomorrow.
+    one_day = any(c.kind is Kind.DATE and c.min and c.min == c.max for c in profile.columns)
+    leading = [first] if first in unique and not one_day and _leads_like_a_key(first, rows) else []
     found = [[each.name] for each in (*own, *leading)]
     found += (pair.columns for pair in profile.pairs if _is_compound_key(profile, pair))
     if not found:
@@ -72,9 +77,15 @@ def complete(profile: TableProfile, keyed: list[str]) -> list[ColumnProfile]:
 
 def not_null(profile: TableProfile, columns: list[ColumnProfile]) -> Proposal:
     named, nulls = [each.name for each in columns], sum(each.nulls for each in columns)
+    # What a small table could have missed is a large share, which must not grow with it.
+    room = (
+        tolerance(profile.rows, nulls)
+        if nulls or profile.rows >= _SMALL
+        else {"tolerate": Plain("6")}
+    )
     return Proposal(
         2,
-        {"type": "not_null", **naming(named), **tolerance(profile.rows, nulls)},
+        {"type": "not_null", **naming(named), **room},
         "A row with a NULL here would silently drop out of joins, filters and sums.",
         f"{counted(nulls, 'NULL')} in {counted(profile.rows, 'row')}",
     )
@@ -85,6 +96,7 @@ def accepted_values(profile: TableProfile) -> Iterator[Proposal]:
         name, values = column.name, column.values or {}
         # Only the newest rows are `pending`, which is no sign that more values are coming.
         grows = names.moves_on(name) or (column.drifts and not names.is_lifecycle(name))
+        grows |= any(map(_PASSES_BY.search, values))  # Dates and files.
         is_open = names.is_identifier(name) and not names.is_category(name)
         if len(values) < 2 or grows or is_open or column.parent:
             continue

@@ -19,7 +19,8 @@ is_personal = Hint(
     """name firstname lastname surname fullname username nickname email mail phone mobile tel fax
     address street zip zipcode postcode postal ip ssn sin nino passport iban card cvv pin password
     passwd secret token hash salary wage income birth birthday birthdate dob born gender sex race
-    ethnicity religion orientation nationality marital disability diagnosis login handle"""
+    ethnicity religion orientation nationality marital disability diagnosis login handle
+    credential apikey auth"""
 )
 is_a_person = Hint(
     """user customer client patient employee person owner assignee manager agent rep author by

@@ -60,6 +60,8 @@ def lineage(request, tmp_path_factory):
         ("select * from elsewhere", "unknown", "elsewhere", ""),
         ("select * from rates {# open", "unknown", "rates", ""),
         ("select * from {{ ref(" + "1" * 60 + " }}", "unknown", "", ""),
+        ("with recursive raw as (select * from raw) select * from raw", "failing", "raw", ""),
+        ("select own_macro() from rates", "unknown", "rates", ""),
         ("select 1", "unknown", "", ""),
         ("", "unknown", "", ""),
     ],
@@ -177,9 +179,9 @@ def test_what_is_refused_leaves_no_trace(warehouse, project):
         return lambda: it.add_check(table, keys, "Why.")
 
     for attempt, message in [
-        (add("salaries", **PASSES), "no table matches"),
+        (add("other.salaries", **PASSES), "no table matches"),
         (add("tablehealth_history", **PASSES), "not a table that an assistant may read"),
-        (lambda: it.profile("salaries"), "no table matches"),
+        (lambda: it.profile("other.salaries"), "no table matches"),
         (lambda: it.profile(warehouse.history), "not a table that an assistant may read"),
         (add(type="unique", column="id", samples=1), "`samples`"),
         (add(type="unique", column="id", **{"samples: 5 #": 1}), "not a key"),
@@ -202,3 +204,14 @@ def test_what_is_refused_leaves_no_trace(warehouse, project):
             attempt()
     assert (file.read_text(), warehouse.sql(count)) == before
     assert add(type="in_table", of="t")().status == "passing"
+
+
+@on("duckdb")
+def test_a_new_table_gets_a_check_and_its_failed_build_is_no_all_clear(warehouse, project):
+    warehouse.table("new", {"id": "integer"}, [1])
+    project.configure(tables={"t": []})
+    assert project.load().assisting.profile("new").profile.rows == 1
+    assert project.load().assisting.add_check("new", PASSES, "Why.").status == "passing"
+    for status, verdict in ("failure", "unknown"), ("success", "passing"):
+        project.load().record("build", "new", status=status)
+        assert project.load().assisting.check_sql("from new").verdict == verdict

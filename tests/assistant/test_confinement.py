@@ -70,6 +70,10 @@ def test_every_kind_of_check_gets_through(configs, dialect):
 
 
 ORDINARY = {
+    "select n from generate_series(1, 9) as g(n), (values (1)) v(x) fetch first 1 rows only": [
+        "duckdb",
+        "postgres",
+    ],
     "select * from {{ this }} where a < 0 -- negative": OUTPUTS,
     "select * from shop.s.orders o left join {{ ref('customers') }} c using (id)": OUTPUTS,
     "with a as (select * from s.orders), B as (select * from a) select * from b;": OUTPUTS,
@@ -142,6 +146,8 @@ OUT_OF_BOUNDS = [
     "select ('notes.csv').pg_read_file",
     "select f.pg_read_file from unnest(array['notes.csv']) as f",
     "select f.pg_read_file from {{ this }}, lateral lower('notes.csv') as f",
+    "select g.lo_get from generate_series(1, 2) as g",
+    "select * from s.generate_series(1, 2)",
     "select 'notes.csv'.read_text()",
     "select s.lower('a')",
     "select getenv('HOME')",

@@ -209,3 +209,22 @@ def test_the_command(project, make):
         assert (failed.exit_code, message in failed.stderr) == (2, True)
     with pytest.raises(ConfigError, match="at least 1"):
         project.load().suggest("fresh", limit=0)
+
+
+def test_a_flaw_that_rules_out_a_check_is_told(project, make):
+    make("greatest(i, 1) as id, i - 2 as amount")
+    assert project.load().suggest("orders").notices == [
+        "id looks like the key, but repeats or is NULL in 1 row.",
+        "amount has negative values.",
+    ]
+
+
+def test_what_belongs_to_one_load_is_not_taken_for_a_rule(project, make):
+    source = "['a.csv', 'b.csv'][i % 2 + 1] as source"
+    make(f"i as product_id, date '2031-03-09' as snapshot_date, {source}", 300)
+    found = {each["type"]: each for each in proposed(project)}
+    assert (sorted(found), found["not_null"]["tolerate"]) == (
+        ["not_null", "primary_key", "row_count"],
+        "6",
+    )
+    assert found["primary_key"]["columns"] == ["product_id", "snapshot_date"]

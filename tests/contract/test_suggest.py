@@ -47,7 +47,7 @@ def test_suggest_scans_twice_and_its_checks_pass(warehouse, project, monkeypatch
     assert [each.assertion.lower() for each in suggested.suggestions] == [
         "id is unique and never null",
         "customer_id is found in id of customers",
-        "customer_id, created_at, unit price, fee, order are never null, tolerating 10%",
+        "customer_id, created_at, unit price, fee, order are never null, tolerating 6",
         "created_at gets a newer value every 2d, with 4 hours 48 minutes of grace",
         "unit price is between 0 and 500",
         "order is one of it's, web",

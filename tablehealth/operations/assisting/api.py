@@ -10,7 +10,7 @@ from tablehealth.errors import ConfigError
 from tablehealth.history.state import CheckState
 from tablehealth.operations import authoring, managing, profiling
 from tablehealth.operations.assisting import answers, fence
-from tablehealth.operations.assisting.health import Health, few_notices, short, told
+from tablehealth.operations.assisting.health import Health, few_notices, short
 from tablehealth.operations.assisting.warning import warn
 from tablehealth.operations.round import Caller
 from tablehealth.operations.selection import find_check, find_table
@@ -96,7 +96,7 @@ class Assisting:
 
 
 class _Witness:
-    """Vets a check, and keeps it, since its kind decides how much of the verdict may be told."""
+    """Vets a check, and keeps it for the answer."""
 
     check: NamedCheck
 
@@ -116,7 +116,7 @@ class _Witness:
             location=authored.location,
             status=result.status if result else None,
             assertion=short(self.check.assertion) or "",
-            observed=told(self.check, result.status, result.message, True) if result else None,
+            observed=short(result.message) if result else None,
             failing_rows=result.failing_rows if result else None,
             notices=few_notices([*unrecorded, *authored.notices]),
         )

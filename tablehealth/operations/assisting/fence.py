@@ -16,9 +16,10 @@ from tablehealth.config.config import Config
 from tablehealth.errors import ConfigError
 from tablehealth.history.state import CheckState
 from tablehealth.operations.connecting import connections
-from tablehealth.operations.selection import find_table, tables_called
+from tablehealth.operations.profiling import any_table
 from tablehealth.profiling.names import hides_values
 from tablehealth.runner.prepare import catalogs, prepare, tables_read
+from tablehealth.wording import did_you_mean
 
 REFERENCE = r"""(?:ref|source)\(\s*(?:(?:\w+\s*=\s*)?(?:'[\w .-]+'|"[\w .-]+"|\d+)[\s,]*)++\)"""
 _NAMES_A_TABLE = re.compile(rf"\{{\{{\s*(?:this|{REFERENCE})\s*\}}\}}")
@@ -39,25 +40,26 @@ class _NoEnvironment(dict[str, str]):
 
 def readable(config: Config) -> list[Table]:
     """The project's tables. tablehealth's own are not among them, even if the files name one."""
-    return [
-        table
-        for table in config.suite.tables
-        if table.stored and not table.name.table.text.lower().startswith(_OWN_PREFIX)
-    ]
+    return list(filter(_may_be_read, config.suite.tables))
 
 
 def readable_table(config: Config, written: str) -> Table:
-    if not tables_called(config.suite.tables, written):
-        try:
-            find_table(config.suite.tables, written)
-        except ConfigError as error:
-            cause, fix, _ = error.problems[0]
-            rule = "An assistant reads only what dbt or tablehealth.yml names as the project's."
-            raise ConfigError(cause, f"{fix} {rule}".strip()) from None
-    table = find_table(config.suite.tables, written)
-    if table not in readable(config):
+    """Without dbt, nothing names a table that has just been built in the target's own schema."""
+    table, target = any_table(config, written), config.suite.target
+    at_home = (
+        table.name.key.rpartition(".")[0] == target.adapter.table_name("t").key.rpartition(".")[0]
+    )
+    if table not in config.suite.tables and (config.workspace or not at_home):
+        hint = did_you_mean(written, (each.label for each in config.suite.tables))
+        rule = "An assistant reads only what dbt or tablehealth.yml names as the project's."
+        raise ConfigError(f"no table matches `{written}`", f"{hint} {rule}".strip())
+    if not _may_be_read(table):
         raise ConfigError(f"`{table.label}` is not a table that an assistant may read")
     return table
+
+
+def _may_be_read(table: Table) -> bool:
+    return table.stored and not table.name.table.text.lower().startswith(_OWN_PREFIX)
 
 
 def require_inert(keys: Mapping[str, Any]) -> None:

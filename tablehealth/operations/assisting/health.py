@@ -1,19 +1,19 @@
 """The recorded state, as an assistant sees it."""
 
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 
+from tablehealth.checks.situation import Activity
 from tablehealth.checks.table import NamedCheck, Table
 from tablehealth.config.config import Config
-from tablehealth.errors import TablehealthError
 from tablehealth.history.events import Status
+from tablehealth.history.identity import current_states
 from tablehealth.history.state import State
 from tablehealth.operations import status
 from tablehealth.operations.assisting import answers
 from tablehealth.operations.assisting.discretion import without_values
-from tablehealth.operations.compile import compile_checks
 from tablehealth.operations.selection import find_check, find_table
+from tablehealth.operations.shown_sql import ShownSql
 from tablehealth.results import CheckStatus
 from tablehealth.wording import moment, one_line
 
@@ -38,7 +38,12 @@ class Health:
 
     def __init__(self, config: Config, now: datetime, problem: str | None) -> None:
         self._config, self._now, self.problem = config, now, problem
-        found = status.status(config, (), now)
+        recorded, tables = status.read_state(config, now), config.suite.tables
+        self._activities, states = (
+            recorded.snapshot.activities,
+            current_states(tables, recorded.snapshot, now),
+        )
+        found = status.status_of(config, recorded, tables, states, now)
         self._tables = {each.table: each for each in found.tables}
         self.notices = few_notices([*filter(None, [problem]), *config.notices, *found.notices])
 
@@ -47,6 +52,10 @@ class Health:
         found = {c.name: c for c in getattr(self._tables.get(table.label), "checks", ())}
         pairs = ((check, found[check.name]) for check in table.checks)
         return dict(sorted(pairs, key=lambda pair: WORST_FIRST.index(pair[1].state)))
+
+    def is_unbuilt(self, table: Table) -> bool:
+        last = self._activities.get(table.key, Activity()).last_build
+        return bool(last and not last[1])
 
     def worst(self, table: Table) -> State:
         return next((each.state for each in self.checks(table).values()), State.SILENCED)
@@ -120,11 +129,8 @@ class Health:
         )
 
     def _sql(self, table: Table, check: NamedCheck) -> str | None:
-        with suppress(TablehealthError):  # Its state says what is wrong with it.
-            compiled = compile_checks(self._config, {table: [check]}, self._now, False, False)
-            sql = ";\n".join(each.sql for each in compiled.statements)
-            return sql[:_LONGEST_SQL] + "\n-- cut" * (len(sql) > _LONGEST_SQL) or None
-        return None
+        sql = ShownSql(self._config, {table: [check]}, self._now).of(table, check)
+        return sql[:_LONGEST_SQL] + "\n-- cut" * (len(sql) > _LONGEST_SQL) or None
 
 
 def of_check(check: NamedCheck, found: CheckStatus) -> answers.CheckHealth:

@@ -9,6 +9,7 @@ from sqlglot import exp
 from tablehealth.checks.reading import parsed, tables_in
 from tablehealth.checks.references import Reference, read_reference
 from tablehealth.checks.table import Table
+from tablehealth.checks.vocabulary import FUNCTIONS
 from tablehealth.config.config import Config
 from tablehealth.errors import TablehealthError
 from tablehealth.operations.assisting.fence import REFERENCE
@@ -77,6 +78,9 @@ class Mentions:
         for table in tables_in(statement, self._adapter.dialect):
             if table is not made and table.name not in (_RESOLVED, _UNRESOLVED):
                 self._match(table)
+        for name in (call.name for call in statement.find_all(exp.Anonymous)):
+            if name.lower() not in FUNCTIONS:
+                self.doubts[f"The function `{one_line(name, 80)}` may read other tables."] = None
         for node in statement.find_all(exp.Lateral, exp.TableFromRows):
             if not isinstance(node.this, exp.Subquery | exp.Unnest | exp.Explode):
                 self.unknown[one_line(node.this.sql(self._adapter.dialect), 200)] = None

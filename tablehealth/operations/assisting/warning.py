@@ -83,6 +83,7 @@ def _doubts(
     for words, tables in {
         "A check couldn't be evaluated on": having(State.ERROR),
         "A check is not yet evaluated on": having(State.NOT_EVALUATED),
+        "The last build failed or was cancelled for": list(filter(health.is_unbuilt, both)),
         "A verdict is out of date on": [t for t in both if health.of_table(t).out_of_date],
         "A failing check was silenced on": [t for t in both if _is_hushed(health, t)],
         "There are no active checks on": [t for t in read if health.worst(t) is State.SILENCED],
