@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +43,14 @@ class Server:
     @property
     def log(self) -> Path:
         return self.folder / "server.log"
+
+    def start(self) -> None:
+        self.call("pg_ctl", "start", "--log=server.log")
+
+    def crash(self) -> None:
+        """Stop without a checkpoint, as a power cut would. It may have stopped already."""
+        with suppress(subprocess.CalledProcessError):
+            self.call("pg_ctl", "stop", "--mode=immediate")
 
     def psql(self, script: str) -> None:
         self.call("psql", "-X", "-vON_ERROR_STOP=1", stdin=script)
@@ -81,11 +89,11 @@ def throwaway_postgres(settings: str = "") -> Iterator[Server]:
         server.call("initdb", *options)
         with Path(folder, "data", "postgresql.conf").open("a") as conf:
             conf.write(_LOOPBACK_ONLY + settings)
-        server.call("pg_ctl", "start", "--log=server.log")
+        server.start()
         try:
             yield server
         finally:
-            server.call("pg_ctl", "stop", "--mode=immediate")
+            server.crash()
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def test_a_login_that_is_refused_later_is_not_tried_again(adapter, project, monk
 
         def while_the_only_connection_is_lent(_):
             waiting = [sessions.submit(session.query, "select 1")]
-            wait_for(lambda: len(tries) > 1 and session._connections._refused)
+            wait_for(lambda: len(tries) > 1 and session._login._refused)
             return waiting + [sessions.submit(session.query, "select 1") for _ in range(4)]
 
         waiting = session.call(while_the_only_connection_is_lent)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakSet
 
-from tablehealth.warehouse.spares import Spares
+from tablehealth.warehouse.adapter import Access
+from tablehealth.warehouse.login import Login
+from tablehealth.warehouse.pool import Pool
 from tablehealth.warehouse.target import Target
 from tablehealth.warehouse.watchdog import Watchdog
 
@@ -15,7 +17,7 @@ class Capacity:
         self._running = 0
         self._changed = threading.Condition()
         self._thread = threading.local()
-        self._spares: dict[tuple[str, str], Spares] = {}
+        self._pools: dict[tuple[str, str], Pool] = {}
         self._watchdogs: WeakSet[Watchdog] = WeakSet()
         self._cancelled = False
 
@@ -38,18 +40,19 @@ class Capacity:
                 self._running -= 1
                 self._changed.notify_all()
 
-    def spares(self, target: Target) -> Spares:
+    def pool(self, target: Target) -> Pool:
         """Reloading makes new targets. They keep their connections if their profile is the same."""
         key = target.adapter.type, target.adapter.profile.model_dump_json()
         with self._changed:
-            return self._spares.setdefault(key, Spares(target))
+            # A login for each connection, so that one refusal doesn't stand for good.
+            return self._pools.setdefault(key, Pool(lambda: Login(target, Access.WRITE).connect()))
 
     def close_idle(self, seconds: float) -> None:
         """Close the connections that have been unused for that long."""
         with self._changed:
-            everyone = list(self._spares.values())
-        for spares in everyone:
-            spares.close_idle(seconds)
+            pools = list(self._pools.values())
+        for pool in pools:
+            pool.close_idle(seconds)
 
     def enrol(self, watchdog: Watchdog) -> None:
         with self._changed:

@@ -12,10 +12,10 @@ from typing import Any
 from tablehealth.warehouse.adapter import Access, Rows
 from tablehealth.warehouse.capacity import Capacity
 from tablehealth.warehouse.catalog import Catalog
-from tablehealth.warehouse.connections import Connections, Loan
 from tablehealth.warehouse.faults import Fault, WarehouseError
+from tablehealth.warehouse.login import Login
 from tablehealth.warehouse.names import TableName
-from tablehealth.warehouse.spares import Borrower
+from tablehealth.warehouse.pool import Loan, Pool
 from tablehealth.warehouse.target import Target
 from tablehealth.warehouse.watchdog import Watchdog
 
@@ -37,21 +37,25 @@ class Session:
         self.target = target
         self.adapter = target.adapter
         self._place = partial(shared.place, concurrency) if shared else nullcontext
-        self._connections: Connections | Borrower
+        self._login: Login | None = None
         if shared and self.adapter.stays_connected:
-            with self._place():
-                self._connections = Borrower(shared.spares(target))
+            self._pool = shared.pool(target)
         else:
-            self._connections = Connections(target, access, concurrency, lock_seconds)
+            self._login = Login(target, access, lock_seconds)
+            self._pool = Pool(self._login.connect, concurrency)
+        self.statements = 0
+        self._counting = threading.Lock()
         self._unreachable: WarehouseError | None = None
         self._writes: deque[float] = deque(maxlen=self.adapter.limits.writes_per_ten_seconds or 0)
         self._watchdog = Watchdog(self.adapter)
         if shared:
             shared.enrol(self._watchdog)
-
-    @property
-    def statements(self) -> int:
-        return self._connections.uses
+        try:  # An operation that can't connect must fail at its start.
+            with nullcontext() if self._login else self._place(), self._pool.lend() as loan:
+                loan.reusable = True
+        except BaseException:
+            self.close()
+            raise
 
     def query(self, sql: str, timeout: float = HOUSEKEEPING_SECONDS) -> Rows:
         execute = partial(self.adapter.execute, sql=TAG + sql, timeout=timeout, read_only=True)
@@ -98,11 +102,14 @@ class Session:
 
     def release(self) -> None:
         """Close the idle connections. The next statement opens a new one."""
-        self._connections.release()
+        if self._login:  # Shared ones block nobody.
+            self._pool.close_idle()
 
     def close(self) -> None:
         self._watchdog.close()
-        self._connections.close()
+        if self._login:
+            self._pool.close_idle()
+            self._login.close()
 
     def _with_retries[T](self, work: Callable[[Any], T], timeout: float) -> T:
         pauses = list(self.adapter.retry_pauses)
@@ -113,7 +120,7 @@ class Session:
                 raise self._unreachable
             loan = None
             try:
-                with self._place(), self._connections.lend() as loan:
+                with self._place(), self._pool.lend() as loan:
                     return self._attempt(loan, work, timeout)
             except WarehouseError as error:
                 if not pauses or error.fault not in (Fault.TRANSIENT, Fault.DISCONNECTED):
@@ -123,6 +130,8 @@ class Session:
             self._watchdog.pause(pauses.pop(0))
 
     def _attempt[T](self, loan: Loan, work: Callable[[Any], T], timeout: float) -> T:
+        with self._counting:
+            self.statements += 1
         with self._watchdog.watch(loan.connection, timeout) as watch:
             try:
                 result = work(loan.connection)
@@ -132,7 +141,8 @@ class Session:
                     cause = f"the statement timed out after {timeout:g} s"
                     fix = "Raise `timeout`, or add a `window`."
                     raise WarehouseError(cause, fix, fault=Fault.TIMED_OUT) from None
-                loan.reusable = failure.fault is not Fault.DISCONNECTED
+                loan.lost = failure.fault is Fault.DISCONNECTED
+                loan.reusable = not loan.lost
                 raise failure from None
         # A cancel request may still be on its way, and must not hit the next statement.
         loan.reusable = not watch.overdue
