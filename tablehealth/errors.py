@@ -56,6 +56,10 @@ class ConfigError(TablehealthError):
     """The project's files or the command's arguments are wrong, so nothing is checked."""
 
 
+class LimitError(ConfigError):
+    """An input is past one of the stated limits, so going on could take very long."""
+
+
 class CheckError(TablehealthError):
     """One check can't be evaluated. Its neighbours still get their verdicts."""
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError
-from jinja2.sandbox import SandboxedEnvironment
 
-from tablehealth.errors import ConfigError, TablehealthError
+from tablehealth.checks.bounded_jinja import BoundedJinja, sized, within_limits
+from tablehealth.errors import ConfigError, LimitError, TablehealthError
 from tablehealth.wording import did_you_mean
 
 SECRET_PREFIX = "DBT_ENV_SECRET"
@@ -23,7 +23,7 @@ def is_template(text: str) -> bool:
 def _something(value: Any) -> Any:
     if value is None:  # It would print as `None`, and a filter on that selects no rows.
         raise ConfigError("the Jinja prints something that has no value", "Is a variable blank?")
-    return value
+    return sized(value)
 
 
 def _as_native(value: Any) -> Any:
@@ -40,7 +40,7 @@ class Templates:
     ) -> None:
         """Secret environment variables are refused unless `on_secret` is there to note them."""
         self._environ, self._variables, self._on_secret = environ, variables, on_secret
-        self.jinja = SandboxedEnvironment(
+        self.jinja = BoundedJinja(
             undefined=StrictUndefined,
             finalize=_something,
             keep_trailing_newline=True,
@@ -56,32 +56,37 @@ class Templates:
     def render(self, text: str, **names: Any) -> str:
         if not is_template(text):
             return text
-        try:
-            return self._compile(text).render(names)
-        except Exception as error:
-            raise self.explain(error) from None
+        return self.run(lambda: self._compile(text).render(names))
 
     def evaluate(self, text: str) -> Any:
         """Like `render`, but a lone expression may also give a list or a mapping."""
         printed = self.render(text)
         lone = re.fullmatch(r"\s*\{\{((?:(?!\}\}).)*)\}\}\s*", text, re.DOTALL)
         if lone and printed.lstrip().startswith(("[", "{")):
-            return self.jinja.compile_expression(lone[1].strip("-+"))()
+            return self.run(lambda: self.jinja.compile_expression(lone[1].strip("-+"))())
         return printed
 
-    def explain(self, error: Exception) -> TablehealthError:
+    def run[T](self, produce: Callable[[], T]) -> T:
         """A template can raise anything, and none of it should end in a traceback."""
+        try:
+            return within_limits(produce)
+        except Exception as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: Exception) -> TablehealthError:
         if isinstance(error, TablehealthError):
             return error
         if isinstance(error, TemplateSyntaxError):
             return ConfigError(f"the Jinja is not valid: {error.message}")
+        if isinstance(error, RecursionError):
+            return LimitError("the Jinja nests too deeply", "Does a macro or a `var` use itself?")
         if isinstance(error, UndefinedError) and str(error).endswith("' is undefined"):
             name = str(error).split("'")[1]
             fix = did_you_mean(name, self.jinja.globals)
             if name in ("this", "ref", "source"):
                 fix = "It works only in SQL. Here, write it without the braces."
             return ConfigError(f"the Jinja uses `{name}`, which is not defined", fix)
-        return ConfigError(f"the Jinja failed: {error}")
+        return ConfigError(f"the Jinja failed: {str(error) or type(error).__name__}")
 
     def _env_var(self, name: str, default: Any = _REQUIRED) -> Any:
         secret = name.startswith(SECRET_PREFIX)
@@ -89,6 +94,8 @@ class Templates:
             cause = f"`{name}` is a secret, and what a check says is shown and recorded"
             raise ConfigError(cause, "Use it only in profiles.yml.")
         if name in self._environ:
+            if re.search("[\ud800-\udfff]", self._environ[name]):
+                raise MissingVariableError(f"the environment variable `{name}` is not UTF-8 text")
             if secret and self._on_secret:
                 self._on_secret(self._environ[name])
             return self._environ[name]

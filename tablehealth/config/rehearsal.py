@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tablehealth.checks.base import SQL_KEYS
 from tablehealth.checks.suite import Suite
-from tablehealth.errors import CheckError, Problem, TablehealthError
+from tablehealth.errors import CheckError, LimitError, Problem, TablehealthError
 
 
 def rehearse(suite: Suite, *, with_sql: bool) -> Iterator[Problem]:
@@ -32,3 +32,5 @@ def rehearse(suite: Suite, *, with_sql: bool) -> Iterator[Problem]:
                 sql_keys = SQL_KEYS & check.lines.keys()
                 at = check.locate(*sql_keys) if len(sql_keys) == 1 else check.at
                 yield from error.located(at).problems
+            if isinstance(error, LimitError):  # Each check with the same macro would take as long.
+                return
