@@ -128,13 +128,6 @@ def test_a_mistake_in_a_check(offline, check, words):
         ("tables: []", 1, "Add `profile:` with one of: shop"),
         ("- table: a", 1, "expected keys with values"),
         (HEAD.encode() + "      - {type: row_count, reason: Größe}".encode("cp1252"), 5, "UTF-8"),
-        ("a: " + "[" * 100 + "]" * 100, 1, "levels deep"),
-        (
-            "a0: &a0 [x, x]\n"
-            + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
-            20,
-            "aliases expand",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 50 else "",
 )

@@ -1,6 +1,7 @@
 """The types of the keys in tablehealth.yml."""
 
 import re
+from collections import Counter
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
@@ -19,7 +20,7 @@ from pydantic import (
 )
 
 from tablehealth.checks.references import read_reference
-from tablehealth.checks.scalars import Bound, shown, to_bound, to_number
+from tablehealth.checks.scalars import Bound, Plain, shown, to_bound, to_number
 from tablehealth.warehouse.names import split_name
 from tablehealth.wording import did_you_mean
 
@@ -86,7 +87,7 @@ def read_duration(value: Any) -> Duration:
     if not parts or any(unit not in _SECONDS for _, unit in parts):
         raise ValueError(f"`{text}` is not a length of time. Write it as 90s, 30m, 6h, 3d or 2w.")
     seconds = sum(float(count) * _SECONDS[unit] for count, unit in parts)
-    if not 0 < seconds <= _LONGEST.total_seconds():
+    if not 1e-6 <= seconds <= _LONGEST.total_seconds():
         raise ValueError(f"`{text}` must be more than zero and at most 100 years")
     return Duration(timedelta(seconds=seconds), text)
 
@@ -190,12 +191,15 @@ def _filled(text: str) -> str:
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"`{repeated[0]}` is listed twice")
     return names
 
 
 def as_list(value: Any) -> Any:
+    # Taken for one name, `prod, ci` would match no target and say nothing.
+    if isinstance(value, Plain) and "," in value:
+        raise ValueError("write several as `[a, b]`, or put one with a comma in quotes")
     return [value] if isinstance(value, str) else value
 
 

@@ -14,7 +14,7 @@ from tablehealth.errors import Location
 from tablehealth.warehouse.adapter import Adapter
 
 _MACRO_OR_COMMENT = re.compile(
-    r"\{#.*?#\}|\{%[-+]?\s*macro\s+(\w+).*?(?:\{%[-+]?\s*endmacro\s*[-+]?%\}|\Z)", re.DOTALL
+    r"\{#.*?(?:#\}|\Z)|\{%[-+]?\s*macro\s+(\w+).*?(?:\{%[-+]?\s*endmacro\s*[-+]?%\}|\Z)", re.DOTALL
 )
 
 
@@ -25,9 +25,10 @@ class MacroSource(NamedTuple):
 
 
 def macros_in(text: str, file: str) -> Iterator[MacroSource]:
+    line, start = 1, 0
     for match in _MACRO_OR_COMMENT.finditer(text):
         if match[1]:
-            line = text.count("\n", 0, match.start()) + 1
+            line, start = line + text.count("\n", start, match.start()), match.start()
             yield MacroSource(match[1], match[0], Location(file, line))
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 
+MOST_CHARACTERS = 10_000
+
 _WORD, _SPACE = "0-9A-Za-z_", " \\t\\n\\r\\f\v"  # Java reads the escape `\v` as a class.
 _CLASSES = {
     r"\d": "0-9",
@@ -41,6 +43,8 @@ _TOKEN = re.compile(
 
 def portable(pattern: str, *, full: bool, spellings: Mapping[str, str]) -> str:
     """Rewrite a pattern for a function that searches. Raises ValueError if it is not valid."""
+    if len(pattern) > MOST_CHARACTERS:
+        raise ValueError(f"a pattern can have at most {MOST_CHARACTERS:,} characters")
     ignore_case, tokens = _read(pattern)
     if full:
         tokens = ("^", "(?:", *tokens, ")", "$")

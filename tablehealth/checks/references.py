@@ -41,6 +41,6 @@ def read_reference(written: str) -> Reference | None:
             names = [str(ast.literal_eval(each)) for each in parsed.args]
             keys = {str(each.arg): ast.literal_eval(each.value) for each in parsed.keywords}
             return ref(*names, **keys) if call[1] == "ref" else source(*names, **keys)
-    except SyntaxError, TypeError, ValueError:
+    except SyntaxError, TypeError, ValueError, MemoryError, RecursionError:  # Too deeply nested.
         pass
     raise ValueError("write it as `ref('model')` or `source('source', 'table')`, with the quotes")

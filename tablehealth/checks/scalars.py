@@ -11,7 +11,8 @@ from typing import Any
 
 Bound = Decimal | date | time
 
-_NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++(_\d++)*\.?\d*+|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
+_MOST_DIGITS = 4_000  # Python refuses to read or print an integer of many more.
 _BOOLEANS = {
     **dict.fromkeys(["true", "t", "yes", "y", "on", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "off", "0"], False),
@@ -59,7 +60,7 @@ def native(value: Any) -> Any:
         return value
     if value.lower() in ("true", "false"):
         return value.lower() == "true"
-    if _NUMBER.fullmatch(value) and not re.match(r"[-+]?0\d", value):
+    if len(value) < _MOST_DIGITS and _NUMBER.fullmatch(value) and not re.match(r"[-+]?0\d", value):
         return _Fraction(value) if re.search("[.eE]", value) else int(value)
     return _No(value) if value in ("no", "No", "off", "Off") else str(value)
 

@@ -19,7 +19,7 @@ from tablehealth.config.no_dbt import NoDbt
 from tablehealth.config.profiles import Profiles
 from tablehealth.config.rehearsal import rehearse
 from tablehealth.config.settings import DbtSettings, HistorySettings, Settings
-from tablehealth.config.tables import TableReader
+from tablehealth.config.tables import TableReader, refuse_too_many_checks
 from tablehealth.config.validation import rendered, validated
 from tablehealth.config.yaml_file import Mapping, read_bytes, read_mapping
 from tablehealth.dbt.layout import DBT_PROJECT, dbt_variable
@@ -62,6 +62,7 @@ class _Loader:
                         files.overlay.get(path) or read_bytes(path, label), label, self.problems
                     )
                 )
+        refuse_too_many_checks(self._documents)
         self._unreadable = len(self._documents) < len(paths)
         own = self._holder("vars").get("vars")
         self._variables = {

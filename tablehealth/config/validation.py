@@ -14,7 +14,6 @@ from tablehealth.config.yaml_file import List, Mapping
 from tablehealth.errors import Problem, TablehealthError
 from tablehealth.wording import did_you_mean, listed, suggest
 
-# Names that are reserved for features that this release doesn't have.
 _MAY_BE_BLANK = {
     "reason",
     "owner",
@@ -90,19 +89,19 @@ def validated[M: BaseModel](
     model: type[M], mapping: Mapping, problems: list[Problem], *, allow_blank: bool = False
 ) -> M | None:
     given: dict[str, Any] = mapping
-    found = []
+    found, blank = [], set[str]()
     if None in mapping.values():
         keys = keys_of(model)
         given = {k: v for k, v in mapping.items() if v is not None or k not in keys}
         taken = mapping.keys() if model.model_config.get("extra") == "allow" else keys.keys()
-        blank = () if allow_blank else (mapping.blank & taken) - _MAY_BE_BLANK
+        blank = blank if allow_blank else (mapping.blank & taken) - _MAY_BE_BLANK
         # A bound or a filter that was left blank must not quietly count as none.
         found = [Problem(f"`{k}` has no value", "Give it one.", mapping.locate(k)) for k in blank]
     try:
         result = model.model_validate(given)
     except ValidationError as error:
         result = None
-        found += _problems(model, mapping, error.errors())
+        found += _problems(model, mapping, error.errors(), blank)
     problems.extend(found)
     return None if found else result
 
@@ -117,7 +116,7 @@ def keys_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def _problems(
-    model: type[BaseModel], mapping: Mapping, errors: list[ErrorDetails]
+    model: type[BaseModel], mapping: Mapping, errors: list[ErrorDetails], told_blank: set[str]
 ) -> Iterator[Problem]:
     meant: set[str] = set()
     for error in sorted(errors, key=lambda error: error["type"] != "extra_forbidden"):
@@ -127,7 +126,7 @@ def _problems(
             problem = _unknown_key(key, _model_at(model, path[:-1]), error["input"])
             meant.add(problem.fix)
         elif error["type"] == "missing":
-            if f"Did you mean `{key}`?" in meant or key in mapping.blank:
+            if f"Did you mean `{key}`?" in meant or key in told_blank:
                 continue
             problem = Problem(f"`{key}` is missing")
         elif isinstance(mistake := error.get("ctx", {}).get("error"), KeyMistake):
@@ -144,6 +143,9 @@ def _unknown_key(key: str, model: type[BaseModel], value: Any) -> Problem:
     fix = f"The keys here are: {listed(list(keys), 30)}."
     if value is None:
         fix = "Between braces a comma ends a value, so put such text in quotes."
+        if not all(field.repr for field in model.model_fields.values()):  # It may be a secret.
+            cause = "a key is unknown, or has no space after its colon"
+            return Problem(cause, did_you_mean(key, keys, fix))
     elif key == "columns" and "column" in keys:
         return Problem("this type takes one `column`", "Write a check for each column.")
     return Problem(f"unknown key `{key}`", did_you_mean(key, keys, fix))

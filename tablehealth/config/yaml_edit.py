@@ -13,11 +13,11 @@ from typing import Any
 import yaml
 
 from tablehealth.checks.scalars import Plain, native
+from tablehealth.config.yaml_file import LINE_BREAK, decoded
 from tablehealth.errors import ConfigError, Location
 
 Position = Sequence[str | int]
 
-_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _COMMENT = "#[^\r\n\x85\u2028\u2029]*"
 _COMMA = re.compile(rf"(?:\s|{_COMMENT})*+,")
 _DASH = re.compile(rf"(?:\s|!\S*|{_COMMENT})*+-")
@@ -68,11 +68,10 @@ class _Node:
 
 class YamlText:
     def __init__(self, content: bytes, label: str) -> None:
-        self._label, self._encoding = label, yaml.reader.Reader(content).encoding or "utf-8"
-        decoded = content.decode(self._encoding)
-        self._text = decoded.removeprefix("\ufeff")
-        self._mark = decoded[: len(decoded) - len(self._text)]
-        self._newline = next((each for each in ("\r\n", "\n", "\r") if each in decoded), "\n")
+        whole, self._encoding = decoded(content)
+        self._label, self._text = label, whole.removeprefix("\ufeff")
+        self._mark = whole[: len(whole) - len(self._text)]
+        self._newline = next((each for each in ("\r\n", "\n", "\r") if each in whole), "\n")
 
     def __bytes__(self) -> bytes:
         return (self._mark + self._text).encode(self._encoding)
@@ -142,7 +141,7 @@ class YamlText:
     ) -> None:
         if after and "#" not in self._text[value.end : after[0].start]:
             return self._splice(name.start, after[0].start, "")
-        if before and not _BREAK.search(self._text, before[-1].end, name.start):
+        if before and not LINE_BREAK.search(self._text, before[-1].end, name.start):
             return self._splice(before[-1].end, value.end, "")
         if comma := _COMMA.match(self._text, value.end):
             self._splice(comma.end() - 1, comma.end(), "")
@@ -153,7 +152,7 @@ class YamlText:
         return None
 
     def _remove_lines(self, start: int, end: int) -> None:
-        found = _BREAK.match(self._text, end)
+        found = LINE_BREAK.match(self._text, end)
         self._splice(start, found.end() if found else end, "")
 
     def _set_items(self, name: _Node, old: _Node, values: Sequence[Any]) -> None:
@@ -215,11 +214,11 @@ class YamlText:
         self._text = self._text[:start] + text + self._text[end:]
 
     def _line_end(self, offset: int) -> int:
-        found = _BREAK.search(self._text, offset)
+        found = LINE_BREAK.search(self._text, offset)
         return found.start() if found else len(self._text)
 
     def _column(self, offset: int) -> int:
-        return len(_BREAK.split(self._text[max(0, offset - 500) : offset])[-1])
+        return len(LINE_BREAK.split(self._text[max(0, offset - 500) : offset])[-1])
 
     def _find(self, position: Position) -> _Node:
         node = self._root()
@@ -234,7 +233,7 @@ class YamlText:
         return self._refusal(node, "this part is shared through a YAML anchor")
 
     def _refusal(self, node: _Node, cause: str) -> ConfigError:
-        at = Location(self._label, len(_BREAK.findall(self._text, 0, node.start)) + 1)
+        at = Location(self._label, len(LINE_BREAK.findall(self._text, 0, node.start)) + 1)
         return ConfigError(cause, "Change it by hand.", at)
 
     def _refuse_anchors(self, *nodes: _Node) -> None:
@@ -243,7 +242,7 @@ class YamlText:
                 raise self._shared(each)
 
     def _root(self) -> _Node:
-        starts = [0, *(each.end() for each in _BREAK.finditer(self._text)), len(self._text)]
+        starts = [0, *(each.end() for each in LINE_BREAK.finditer(self._text)), len(self._text)]
         end = len(self._text.rstrip())
         open_nodes = [_Node(0, end, None, False)]
         event: Any

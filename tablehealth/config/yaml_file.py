@@ -1,20 +1,27 @@
 """Read YAML so that every value keeps its line and its text as typed, and nothing is dropped."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
+from tablehealth.checks.base import SQL_KEYS
 from tablehealth.checks.scalars import Plain
-from tablehealth.errors import ConfigError, Location, Problem
+from tablehealth.errors import ConfigError, LimitError, Location, Problem
 
 MOST_BYTES = 32 << 20
+# These, and MOST_BYTES too, hold with every alias expanded.
 MOST_DEPTH = 64
-MOST_VALUES = 5_000_000  # With aliases expanded.
+MOST_VALUES = 1_000_000
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
+LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+_SQL_COMMENT = re.compile("(?:--|//|#).*")
+_CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 _QUOTE_JINJA = """Put Jinja in quotes, as in `port: "{{ env_var('PORT') }}"`."""
 _FIXES = {
     "unknown escape": "Use single quotes, in which a backslash is only a backslash.",
@@ -51,11 +58,19 @@ class List(list[Any]):
 
 def read_bytes(path: Path, label: str) -> bytes:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise ConfigError(f"the file is over {MOST_BYTES >> 20} MB", at=Location(label))
-        return path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)  # A pipe has no size to ask for.
     except OSError as error:
         raise ConfigError(f"can't read the file: {error.strerror}", at=Location(label)) from None
+    if len(content) > MOST_BYTES:
+        raise LimitError(f"the file is over {MOST_BYTES >> 20} MB", at=Location(label))
+    return content
+
+
+def decoded(content: bytes) -> tuple[str, str]:
+    """The text, with its byte order mark, and the encoding that YAML reads it in."""
+    encoding = yaml.reader.Reader(content).encoding or "utf-8"
+    return content.decode(encoding), encoding
 
 
 def read_mapping(content: bytes, label: str, problems: list[Problem]) -> Mapping:
@@ -95,6 +110,10 @@ def syntax_error(error: yaml.YAMLError, content: bytes, label: str) -> ConfigErr
     fix = next((fix for words, fix in _FIXES.items() if words in cause), "")
     if b"\t" in text:
         fix = "Indent with spaces, not tabs."
+    elif text.startswith((b"<<<<<<<", b"```")):
+        fix = "Remove this line, which a merge or a copy from Markdown left behind."
+    elif text.startswith(BOM_UTF8) and line:
+        fix = "The line starts with a byte order mark, as where two files were joined. Remove it."
     elif b":\xc2\xa0" in content or b"\n\xc2\xa0" in content:
         fix = "The file holds no-break spaces, as text from a web page does. Use ordinary ones."
     elif re.search(rb"[-:]\s+\{\{", text):
@@ -103,12 +122,19 @@ def syntax_error(error: yaml.YAMLError, content: bytes, label: str) -> ConfigErr
     return ConfigError(f"not valid YAML: {cause}", fix, Location(label, line + 1))
 
 
+class _Anchored(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    levels: int
+
+
 class _Reader:
     def __init__(self, content: bytes, label: str, problems: list[Problem]) -> None:
         self._next = yaml.CBaseLoader(content).get_event
-        self._label, self._problems = label, problems
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+        self._content, self._label, self._problems = content, label, problems
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = self._characters = self._deepest = 0
 
     def documents(self) -> Sequence[tuple[Location, Any]]:
         found = []
@@ -125,42 +151,92 @@ class _Reader:
         return Location(self._label, event.start_mark.line + 1)
 
     def _value(self, event: Any, depth: int) -> Any:
-        kind, before = type(event), self._values
-        self._values += 1
-        value: Any
-        if kind is yaml.AliasEvent:
-            return self._alias(event)
+        if type(event) is yaml.AliasEvent:
+            return self._alias(event, depth)
+        if not event.anchor:
+            return self._written(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = depth
+        value = self._written(event, depth)
+        size = self._values - values, self._characters - characters, self._deepest - depth
+        self._anchors[event.anchor] = _Anchored(value, *size)
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _written(self, event: Any, depth: int) -> Any:
         if event.tag and not event.tag.startswith("tag:yaml.org"):
             fix = "Put text that starts with `!` in quotes."
             raise ConfigError("YAML tags are not supported", fix, self._at(event))
-        if kind is yaml.ScalarEvent:
-            value = event.value
-            if not (event.style or event.tag == "tag:yaml.org,2002:str"):
-                value = None if value in _NULLS else Plain(value)
-            elif "\0" in value:
-                raise ConfigError("text can't hold a NUL character", at=self._at(event))
-        elif depth > MOST_DEPTH:
-            raise ConfigError(f"nested more than {MOST_DEPTH} levels deep", at=self._at(event))
-        elif kind is yaml.SequenceStartEvent:
-            value = List()
-            for item in self._until(yaml.SequenceEndEvent):
-                value.lines[len(value)] = item.start_mark.line + 1
-                value.append(self._value(item, depth + 1))
-        else:
-            value = self._mapping(event, depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = value, self._values - before
-        return value
+        if type(event) is yaml.ScalarEvent:
+            self._count(event, 1, len(event.value), depth)
+            return self._scalar(event)
+        self._count(event, 1, 0, depth + 1)
+        if type(event) is yaml.MappingStartEvent:
+            return self._mapping(event, depth + 1)
+        items = List()
+        for each in self._until(yaml.SequenceEndEvent):
+            items.lines[len(items)] = each.start_mark.line + 1
+            items.append(item := self._value(each, depth + 1))
+            if type(item) is Plain and " - " in item:
+                self._refuse_swallowed_items(each)
+        return items
 
-    def _alias(self, event: Any) -> Any:
+    def _scalar(self, event: Any) -> str | None:
+        text: str = event.value
+        if event.style or event.tag == "tag:yaml.org,2002:str":
+            if "\0" in text:
+                raise ConfigError("text can't hold a NUL character", at=self._at(event))
+            return text
+        if text in _NULLS:
+            return None
+        if text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES:
+            cause = "the value is in curly quotes, which YAML takes as part of it"
+            self._problems.append(Problem(cause, "Use straight ones.", self._at(event)))
+        return Plain(text)
+
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             fix = "Put text that starts with `*` in quotes."
             raise ConfigError("an alias has no anchor before it", fix, self._at(event))
-        value, size = self._anchors[event.anchor]
-        self._values += size
-        if self._values > MOST_VALUES:
-            raise ConfigError(f"aliases expand to over {MOST_VALUES:,} values", at=self._at(event))
+        value, values, characters, levels = self._anchors[event.anchor]
+        self._count(event, values, characters, depth + levels)
         return value
+
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > MOST_DEPTH:
+            raise LimitError(f"nested more than {MOST_DEPTH} levels deep", at=self._at(event))
+        if self._values > MOST_VALUES or self._characters > MOST_BYTES:
+            subject = "aliases expand to" if type(event) is yaml.AliasEvent else "the file has"
+            many = self._values > MOST_VALUES
+            amount = f"{MOST_VALUES:,} values" if many else f"{MOST_BYTES >> 20} MB"
+            raise LimitError(f"{subject} over {amount}", at=self._at(event))
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return LINE_BREAK.split(decoded(self._content)[0].removeprefix("\ufeff"))
+
+    def _as_typed(self, scalar: Any) -> list[str]:
+        start, end = scalar.start_mark, scalar.end_mark
+        lines = self._lines[start.line : end.line + 1]
+        if len(lines) > end.line - start.line:
+            lines[-1] = lines[-1][: end.column]
+        return [lines[0][start.column :], *lines[1:]]
+
+    def _refuse_swallowed_items(self, item: Any) -> None:
+        if any(line.lstrip().startswith("- ") for line in self._as_typed(item)[1:]):
+            cause = "the next item is indented further, so YAML joins it to this one"
+            self._problems.append(Problem(cause, "Line up the dashes.", self._at(item)))
+
+    def _ending_comments(self, sql: Any) -> str:
+        """A comment would swallow the lines that YAML joins to it. A blank line parts them."""
+        first, *rest = self._as_typed(sql)
+        head = f"{first}\n" if sql.style == ">" else _SQL_COMMENT.sub("\\g<0>\n", first) + "\n"
+        lines = (_SQL_COMMENT.sub("\\g<0>\n", line) for line in rest)
+        read: str = yaml.load(head + "\n".join(lines), yaml.CBaseLoader)
+        return read
 
     def _mapping(self, start: Any, depth: int) -> Mapping:
         mapping, merged = Mapping(self._at(start)), []
@@ -170,6 +246,8 @@ class _Reader:
                 raise ConfigError("a value starts with `{` or `[`", _QUOTE_JINJA, self._at(event))
             key, following = event.value, self._next()
             value = self._value(following, depth)
+            if key in SQL_KEYS and _folds_a_comment(following):
+                value = self._ending_comments(following)
             if key == "<<" and not event.style:
                 merged += value if isinstance(value, list) else [value]
             elif key in mapping:
@@ -186,3 +264,9 @@ class _Reader:
                 mapping[key], mapping.lines[key] = other[key], other.lines[key]
                 mapping.blank |= other.blank & {key}
         return mapping
+
+
+def _folds_a_comment(event: Any) -> bool:
+    if type(event) is not yaml.ScalarEvent or event.style == "|":
+        return False
+    return event.start_mark.line < event.end_mark.line and bool(_SQL_COMMENT.search(event.value))

@@ -38,6 +38,7 @@ class WarehouseError(TablehealthError):
     @classmethod
     def withholding(cls, kind: str, message: str, fault: Fault) -> WarehouseError:
         """`kind` may be the name of the driver's exception class."""
-        summary = re.sub(r"[A-Z][a-z]+", lambda word: f" {word[0].lower()}", kind).strip()
+        summary = re.sub(r"[A-Z][a-z]+", lambda word: f" {word[0].lower()}", kind)
+        summary = summary.replace("_ ", " ").strip()  # psycopg has an `InternalError_`.
         fix = "Its message may quote a value, so only `tablehealth rows` shows it."
         return cls(f"the warehouse reported: {summary}", fix, fault=fault, withheld=message)

@@ -31,9 +31,10 @@ class Name(NamedTuple):
 
 def split_name(written: str) -> list[Name]:
     """Split `database.schema.table`, where the first two are optional and any may be quoted."""
-    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", written):
+    parts = [part.strip() for part in re.findall(_PART, written)]
+    if not (all(parts) and re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", written)):
         raise ValueError(f"`{written}` is not a table's name; write it as `schema.table`")
-    return [Name.parse(part.strip()) for part in re.findall(_PART, written)]
+    return list(map(Name.parse, parts))
 
 
 class TableName(NamedTuple):
