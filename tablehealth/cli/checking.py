@@ -6,6 +6,7 @@ import click
 
 from tablehealth.cli.invocation import Invocation, command
 from tablehealth.cli.results import Reporting, baseline_option, fail_on_option, report_options
+from tablehealth.cli.streams import emit, tell
 
 if TYPE_CHECKING:
     from tablehealth.results import FailOn
@@ -69,9 +70,9 @@ def rows(call: Invocation, table: str, check: str, limit: int) -> None:
     if call.format != "csv":
         call.show(rows_json(found), rows_report(found))
         return
-    click.echo(rows_csv(found).encode(), nl=False)
+    emit(rows_csv(found).encode(), newline=False)
     if found.truncated:
-        click.echo(f"More than {limit:,} rows fail. `--limit` fetches more.", err=True)
+        tell(f"More than {limit:,} rows fail. `--limit` fetches more.")
 
 
 @command()

@@ -4,11 +4,13 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tablehealth.cli.streams import OutputError, emit, tell
 from tablehealth.errors import TablehealthError
 
 if TYPE_CHECKING:
@@ -81,9 +83,9 @@ class Invocation:
         if self.format == "json":
             from tablehealth.reports.json_report import to_json
 
-            click.echo(to_json(result).encode())  # JSON is UTF-8 whatever the terminal is.
+            emit(to_json(result).encode())  # JSON is UTF-8 whatever the terminal is.
         else:
-            click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else None)
+            emit("\n".join(lines))
 
 
 class _Command(click.Command):
@@ -120,7 +122,7 @@ def command(
                 _report(error, call)
                 code = NOTHING_CHECKED
             except KeyboardInterrupt:
-                click.echo("Interrupted. Running statements were cancelled.", err=True)
+                tell("Interrupted. Running statements were cancelled.")
                 code = INTERRUPTED
             except Exception as error:
                 # Left alone it would exit with 1, which says that a check is failing.
@@ -150,12 +152,13 @@ def command(
 def _report(error: TablehealthError, call: Invocation) -> None:
     from tablehealth.wording import printable
 
-    click.echo(printable(str(error)), err=True)
+    tell(printable(str(error)))
     if len(error.problems) > 1:
-        click.echo(f"\n{len(error.problems):,} problems.", err=True)
+        tell(f"\n{len(error.problems):,} problems.")
     if call.format == "json":
         errors = [
             {"file": at and at.file, "line": (at and at.line) or None, "cause": cause, "fix": fix}
             for cause, fix, at in error.problems
         ]
-        call.show({"errors": errors}, ())
+        with suppress(OutputError):
+            call.show({"errors": errors}, ())

@@ -1,6 +1,7 @@
 """What the commands that evaluate checks share: their options, and how they end."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,13 +9,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tablehealth.cli.invocation import Invocation
+from tablehealth.cli.streams import OutputError, tell
 
 if TYPE_CHECKING:
     from tablehealth.results import FailOn, RunResult
 
 
 NOT_RECORDED = 3
-_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _emptied(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    """If this run ends early, an earlier run's report must not pass for its own."""
+    if path and path.is_file():
+        with suppress(OSError):  # Writing the report will say so.
+            path.write_bytes(b"")
+    return path
+
+
+_FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _emptied}
 
 baseline_option = click.option(
     "--baseline", metavar="TARGET", help="Tell what is newly failing from what fails there too."
@@ -48,10 +60,8 @@ def report_options[F: Callable[..., Any]](function: F) -> F:
     verbose = click.option(
         "--verbose", "-v", is_flag=True, help="Show the passing and the skipped checks too."
     )
-    markdown = click.option(
-        "--markdown", type=_FILE, help="Also write a summary here, as Markdown."
-    )
-    junit = click.option("--junit", type=_FILE, help="Also write the results here, as JUnit XML.")
+    markdown = click.option("--markdown", **_FILE, help="Also write a summary here, as Markdown.")
+    junit = click.option("--junit", **_FILE, help="Also write the results here, as JUnit XML.")
     return junit(markdown(verbose(function)))
 
 
@@ -75,7 +85,11 @@ class Reporting:
             from tablehealth.reports.markdown import markdown
 
             written &= _write(self.markdown, markdown(result))
-        self.call.show(result, run_report(result, self.call.options, verbose=self.verbose))
+        try:
+            self.call.show(result, run_report(result, self.call.options, verbose=self.verbose))
+        except OutputError as error:
+            tell(str(error))
+            written = False
         code = result.exit_code(fail_on) if fail_on else NOT_RECORDED * bool(result.record_error)
         return code or (0 if written else NOT_RECORDED)
 
@@ -85,6 +99,6 @@ def _write(path: Path, text: str) -> bool:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as error:
-        click.echo(f"{path}: can't write the report: {error.strerror}", err=True)
+        tell(f"{path}: can't write the report: {error.strerror}")
         return False
     return True
