@@ -7,6 +7,7 @@ from tablehealth.checks.subject import Context
 from tablehealth.checks.table import NamedCheck, Table
 from tablehealth.config.config import Config
 from tablehealth.errors import TablehealthError
+from tablehealth.history.store import History
 from tablehealth.operations.connecting import connections, open_history
 from tablehealth.operations.scene import relation_of
 from tablehealth.results import Diagnosis, Finding
@@ -134,6 +135,7 @@ def _try_history(config: Config, sessions: Sessions, diagnosis: Diagnosis) -> No
         begun = "is readable" if store.read().states else "has no results for this target yet"
         detail = f"{store.tables.label} " + ("lacks grants" if grants else begun)
         finding = Finding("history", not grants, detail)
+        diagnosis.findings += _try_clients(store, session)
     except TablehealthError as error:
         absent = isinstance(error, WarehouseError) and error.fault is Fault.MISSING
         finding = Finding("history", False, error.sentence)
@@ -142,3 +144,17 @@ def _try_history(config: Config, sessions: Sessions, diagnosis: Diagnosis) -> No
             finding = Finding("history", True, keeper.scrub(f"the first run creates {place}"))
     if finding.detail not in (each.detail for each in diagnosis.findings):
         diagnosis.findings.append(finding)
+
+
+def _try_clients(store: History, session: Session) -> Iterator[Finding]:
+    """A refusal fails nothing, because a runner is meant to lack this grant."""
+    try:
+        if clients := store.clients().read():
+            yield Finding("clients", True, f"{counted(len(clients), 'client')} can be read")
+    except WarehouseError as error:
+        if error.fault is not Fault.DENIED:
+            raise
+        table = session.adapter.identifiers.fold(store.tables.clients.name)
+        need = store.tables.needs()[0]._replace(privilege="SELECT", table=table)
+        grants = " ".join(session.adapter.missing_grants(session, [need])) or error.sentence
+        yield Finding("clients", True, f"can't be read, which `serve` needs: {grants}")
