@@ -1,0 +1,1 @@
+"""Real faults at every step of a run. `make test-faults` runs them."""
