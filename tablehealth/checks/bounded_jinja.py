@@ -50,7 +50,8 @@ class BoundedJinja(SandboxedEnvironment):
         _require_room(0, steps=1)
         if isinstance(owner := getattr(callee, "__self__", None), str | list):
             _foresee(callee.__name__, owner, args)
-        return super().call(context, callee, *args, **kwargs)
+        result = super().call(context, callee, *args, **kwargs)
+        return sized(result) if isinstance(result, str) else result
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if isinstance(left, int) and isinstance(right, int):

@@ -3,10 +3,10 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError
+from jinja2 import Environment, StrictUndefined, TemplateSyntaxError, UndefinedError
 
 from tablehealth.checks.bounded_jinja import BoundedJinja, sized, within_limits
 from tablehealth.errors import ConfigError, LimitError, TablehealthError
@@ -14,6 +14,11 @@ from tablehealth.wording import did_you_mean
 
 SECRET_PREFIX = "DBT_ENV_SECRET"
 _REQUIRED: Any = object()
+_OPTIONS: dict[str, Any] = {
+    "undefined": StrictUndefined,
+    "keep_trailing_newline": True,
+    "extensions": ["jinja2.ext.do"],
+}
 
 
 def is_template(text: str) -> bool:
@@ -23,7 +28,7 @@ def is_template(text: str) -> bool:
 def _something(value: Any) -> Any:
     if value is None:  # It would print as `None`, and a filter on that selects no rows.
         raise ConfigError("the Jinja prints something that has no value", "Is a variable blank?")
-    return sized(value)
+    return value
 
 
 def _as_native(value: Any) -> Any:
@@ -40,18 +45,20 @@ class Templates:
     ) -> None:
         """Secret environment variables are refused unless `on_secret` is there to note them."""
         self._environ, self._variables, self._on_secret = environ, variables, on_secret
-        self.jinja = BoundedJinja(
-            undefined=StrictUndefined,
-            finalize=_something,
-            keep_trailing_newline=True,
-            extensions=["jinja2.ext.do"],
-        )
+        self.jinja = BoundedJinja(finalize=lambda value: sized(_something(value)), **_OPTIONS)
         self.jinja.globals.update(env_var=self._env_var, var=self._var)
         # dbt needs these casts. Here each key's own type reads the text.
         for cast in ("as_number", "as_bool", "as_text"):
             self.jinja.filters[cast] = lambda value: value
         self.jinja.filters["as_native"] = _as_native
         self._compile = lru_cache(maxsize=1024)(self.jinja.from_string)
+
+    @cached_property
+    def trusted(self) -> Environment:
+        """For the built-in macros, which every check calls: no sandbox and no limits to pay for."""
+        plain = Environment(finalize=_something, **_OPTIONS)
+        plain.globals = self.jinja.globals
+        return plain
 
     def render(self, text: str, **names: Any) -> str:
         if not is_template(text):

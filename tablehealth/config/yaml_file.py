@@ -205,9 +205,10 @@ class _Reader:
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
-        self._deepest = max(self._deepest, depth)
-        if depth > MOST_DEPTH:
-            raise LimitError(f"nested more than {MOST_DEPTH} levels deep", at=self._at(event))
+        if depth > self._deepest:
+            self._deepest = depth
+            if depth > MOST_DEPTH:
+                raise LimitError(f"nested more than {MOST_DEPTH} levels deep", at=self._at(event))
         if self._values > MOST_VALUES or self._characters > MOST_BYTES:
             subject = "aliases expand to" if type(event) is yaml.AliasEvent else "the file has"
             many = self._values > MOST_VALUES
@@ -267,6 +268,6 @@ class _Reader:
 
 
 def _folds_a_comment(event: Any) -> bool:
-    if type(event) is not yaml.ScalarEvent or event.style == "|":
-        return False
-    return event.start_mark.line < event.end_mark.line and bool(_SQL_COMMENT.search(event.value))
+    spans_lines = event.start_mark.line < event.end_mark.line
+    is_folded = spans_lines and type(event) is yaml.ScalarEvent and event.style != "|"
+    return bool(is_folded and _SQL_COMMENT.search(event.value))

@@ -1,7 +1,6 @@
 """The YAML reader and editor against PyYAML, and whole projects with odd values."""
 
 from contextlib import suppress
-from copy import deepcopy
 
 import yaml
 from hypothesis import given
@@ -16,7 +15,7 @@ from tablehealth.errors import ConfigError
 from tests.inputs.fuzzing import fuzzed, soup
 
 TEXT = soup("a", " ", "\n", "#", ": ", "- ", "'", '"', ",", "é", "{", "]", "1", most=5)
-TEXT = TEXT.filter(lambda text: not {"\0", "\x85"} & set(text))  # PyYAML's writer loses these.
+TEXT = TEXT.filter(lambda text: "\0" not in text)
 TEXT = TEXT.map(lambda text: f"{text}.")
 VALUE = TEXT | st.lists(TEXT, max_size=3)
 KEYS = st.sampled_from("abc")
@@ -51,17 +50,21 @@ def test_what_is_read_is_what_yaml_says(text):
             return list(map(words, node))
         return [] if node in (None, "~") else node.split()
 
-    with suppress(ConfigError):
+    with suppress(ConfigError, yaml.composer.ComposerError):  # It alone refuses an anchor's reuse.
         ours = read_strictly(text.encode(), "file")
-        theirs = [each for each in yaml.load_all(text.encode(), yaml.CBaseLoader) if each]
+        theirs = [
+            each for each in yaml.load_all(text.encode(), yaml.CBaseLoader) if each and each != "~"
+        ]
         assert words(ours) == words(theirs[0] if theirs else {})
 
 
 @fuzzed
 @given(CHECKS, STYLES, st.sampled_from(["set", "remove", "append"]), KEYS, VALUE, st.data())
 def test_an_edit_changes_one_thing_or_is_refused(checks, style, edit, key, value, data):
-    before = {"checks": deepcopy(checks), **data.draw(st.sampled_from([{}, {"last": "z"}]))}
-    text = YamlText(yaml.dump(before, allow_unicode=True, sort_keys=False, **style), "file")
+    document = {"checks": checks, **data.draw(st.sampled_from([{}, {"last": "z"}]))}
+    content = yaml.dump(document, allow_unicode=True, sort_keys=False, **style)
+    text, expected = YamlText(content, "file"), yaml.load(content, yaml.CBaseLoader)
+    checks = expected["checks"]
     number = data.draw(st.integers(0, len(checks) - 1))
     with suppress(ConfigError):
         if edit == "append":
@@ -73,7 +76,7 @@ def test_an_edit_changes_one_thing_or_is_refused(checks, style, edit, key, value
         else:
             text.remove(("checks", number), key)
             del checks[number][key]
-    assert yaml.load(bytes(text), yaml.CBaseLoader) == before | {"checks": checks}
+    assert yaml.load(bytes(text), yaml.CBaseLoader) == expected
 
 
 ODD = st.sampled_from(
