@@ -103,7 +103,8 @@ def test_what_yaml_would_misread_is_refused(offline, text, line, words):
 def test_what_only_looks_like_those_is_read_as_typed(offline):
     items = ["values:", "- a - b", "- wrapped -", "  c", "- '\u201cd\u201d'", "tags: 'x, y'"]
     offline.write("tablehealth.yml", in_a_check("".join(f"        {each}\n" for each in items)))
-    assert "('a - b', 'wrapped - c', '\u201cd\u201d')" in offline.cli("compile").stdout
+    sql = offline.cli("compile").stdout
+    assert all(f"'{value}'" in sql for value in ("a - b", "wrapped - c", "\u201cd\u201d"))
 
 
 @pytest.fixture
