@@ -28,6 +28,7 @@ from tablehealth.warehouse.column_types import (
 from tablehealth.warehouse.faults import Fault, WarehouseError
 from tablehealth.warehouse.names import Identifiers, TableName
 from tablehealth_adapters import duckdb_replace
+from tablehealth_adapters.duckdb_file import create_whole
 from tablehealth_adapters.replacing import replacing
 
 if TYPE_CHECKING:
@@ -135,6 +136,8 @@ class DuckDBAdapter(Adapter):
         if file and access is not Access.CREATE and not file.is_file():
             fix = "Correct `path` in profiles.yml. A relative path starts at the project's folder."
             raise WarehouseError(f"there is no file {file}", fix, fault=Fault.MISSING)
+        if file and not file.exists():
+            create_whole(file, config)
         # Readers can share the file with other readers.
         if file and file.exists() and (access is Access.READ or self._is_write_protected()):
             config["access_mode"] = "read_only"

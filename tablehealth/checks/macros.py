@@ -120,7 +120,8 @@ class Macros:
     ) -> None:
         """`own` are the project's macros. They can't replace a built-in name."""
         self._templates = templates
-        self._sources = {**own, **{n: [each] for n, each in built_in_macros(adapter).items()}}
+        self._built_in = built_in_macros(adapter)
+        self._sources = {**own, **{name: [each] for name, each in self._built_in.items()}}
         self._compiled: dict[str, Macro] = {}
         names = templates.jinja.globals
         names.update(_FUNCTIONS)
@@ -142,8 +143,9 @@ class Macros:
             written, *others = self._sources[name]
             if others:
                 raise ConfigError(f"the macro `{name}` is also in {written.at}", at=others[0].at)
+            jinja = self._templates.trusted if name in self._built_in else self._templates.jinja
             try:
-                module = self._templates.jinja.from_string(written.text).module
+                module = jinja.from_string(written.text).module
             except TemplateSyntaxError as error:
                 at = written.at._replace(line=written.at.line + error.lineno - 1)
                 raise ConfigError(f"the Jinja is not valid: {error.message}", at=at) from None
@@ -156,9 +158,7 @@ class Macros:
     def _collect(self, request: Request, produce: Callable[[], str]) -> Request:
         token = _request.set(request)
         try:
-            request.output = produce()
-        except Exception as error:
-            raise self._templates.explain(error) from None
+            request.output = self._templates.run(produce)
         finally:
             _request.reset(token)
         return request

@@ -1,10 +1,19 @@
 """A named target of profiles.yml, with the secrets that must never be shown."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from tablehealth.warehouse.adapter import Adapter
 from tablehealth.warehouse.faults import Fault, WarehouseError
+
+
+def scrubbed(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A password of a letter or two is also part of many words.
+        pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        text = re.sub(pattern, "*****", text)
+    return text
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,11 +23,7 @@ class Target:
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
     def scrub(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            # A password of a letter or two is also part of many words.
-            pattern = re.escape(secret) if len(secret) > 3 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-            text = re.sub(pattern, "*****", text)
-        return text
+        return scrubbed(text, self.secrets)
 
     def explain(self, error: Exception, *, connecting: bool) -> WarehouseError:
         """A driver's error, named by the adapter and with secrets masked."""
