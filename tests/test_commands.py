@@ -221,7 +221,7 @@ def test_a_terminal_gets_colour_and_progress_and_a_pipe_neither(warehouse, proje
 @pytest.mark.parametrize(
     ("words", "unwanted"),
     [
-        ("--help", "pydantic jinja2 sqlalchemy yaml duckdb"),
+        ("--help", "pydantic jinja2 yaml duckdb"),
         ("compile", "duckdb psycopg"),
         ("run", "sqlglot psycopg pandas pyarrow snowflake google databricks"),
     ],

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
-
 from tablehealth.history.credentials import Credential, hashed
 from tablehealth.history.side_table import SideTable
 from tablehealth.history.tables import Tables
@@ -40,8 +38,8 @@ class Clients:
 
     def read(self) -> dict[str, Credential[Client]]:
         """By id, oldest first, with the revoked ones."""
-        table = self._store.table
-        rows = self._store.rows(select(table).order_by(table.c.recorded_at))
+        columns = "client_id, name, scopes, secret_hash, actor, recorded_at"
+        rows = self._store.rows(columns, "recorded_at")
         revoked = {client_id: at for client_id, _, _, secret, _, at in rows if not secret}
         found = {}
         for client_id, name, scopes, secret, actor, at in (row for row in rows if row[3]):

@@ -5,12 +5,11 @@ table, and are taken with an UPDATE that depends on the version just read.
 """
 
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import uuid4
 
-from sqlalchemy import cast, func, null, select, union_all, update
-
 from tablehealth.history.tables import Tables
+from tablehealth.warehouse.adapter import Value
 from tablehealth.warehouse.faults import Fault, WarehouseError
 from tablehealth.warehouse.session import Session
 
@@ -30,37 +29,34 @@ class Lease:
         self._session, self._tables = session, tables
         self._token = uuid4().hex
         self._table = tables.leases
-        self._this_one = self._table.c.name == tables.literal(name)
+        self._this_one = self._table.compare("name", "=", name)
 
     def take(self, duration: timedelta) -> bool:
         """Take it, or extend it, unless another runner holds it. Doesn't wait."""
-        seen, literal = self._read(), self._tables.literal
+        seen, table = self._read(), self._table
         if seen.holder != self._token and seen.expires_at and seen.expires_at > seen.now:
             return False
-        claim = (
-            update(self._table)
-            .where(self._this_one, self._table.c.version == literal(seen.version))
-            .values(
-                holder=literal(self._token),
-                expires_at=literal(seen.now + duration),
-                version=literal(seen.version + 1),
-            )
-        )
-        if self._session.write(self._tables.sql(claim)) == 1:
+        claim: dict[str, Value] = {
+            "holder": self._token,
+            "expires_at": seen.now + duration,
+            "version": seen.version + 1,
+        }
+        unchanged = table.compare("version", "=", seen.version)
+        if self._session.write(table.update(claim, self._this_one, unchanged)) == 1:
             return True
         # No count, or none changed: perhaps the first try went through and its reply was lost.
         return self._read().holder == self._token
 
     def release(self) -> None:
         """Does nothing if it has run out and passed to another runner."""
-        ours = self._table.c.holder == self._tables.literal(self._token)
-        free = update(self._table).where(self._this_one, ours)
-        self._session.write(self._tables.sql(free.values(holder=null(), expires_at=null())))
+        ours, free = (
+            self._table.compare("holder", "=", self._token),
+            {"holder": None, "expires_at": None},
+        )
+        self._session.write(self._table.update(free, self._this_one, ours))
 
     def _read(self) -> _Seen:
-        c = self._table.c
-        query = select(c.holder, c.expires_at, c.version, func.current_timestamp())
-        sql = self._tables.sql(query.where(self._this_one))
+        sql = self._table.select("holder, expires_at, version, current_timestamp", self._this_one)
         try:
             rows = self._session.query(sql).rows
         except WarehouseError as error:
@@ -69,15 +65,21 @@ class Lease:
             self._create()
             rows = self._session.query(sql).rows
         if len(rows) != 1:
-            name = self._tables.name(self._table)
+            name = self._table.name
             raise WarehouseError(f"{name} has lost a row, or has one twice", "Drop the table.")
         return _Seen(*rows[0])
 
     def _create(self) -> None:
-        def row(name: str) -> Any:
-            values = zip(self._table.c, (name, None, None, 0), strict=True)
-            return select(*(cast(self._tables.literal(v), c.type).label(c.name) for c, v in values))
+        table = self._table
 
-        rows = self._tables.sql(union_all(*map(row, NAMES)))
-        create = f"CREATE TABLE IF NOT EXISTS {self._tables.name(self._table)} AS {rows}"
+        def row(name: str) -> str:
+            cells = zip(
+                table.columns, map(table.adapter.literal, (name, None, None, 0)), strict=True
+            )
+            return "SELECT " + ", ".join(
+                f"CAST({v} AS {table.type_of(c)}) AS {c}" for c, v in cells
+            )
+
+        rows = " UNION ALL ".join(map(row, NAMES))
+        create = f"CREATE TABLE IF NOT EXISTS {self._table.name} AS {rows}"
         self._tables.create(self._session, [create])

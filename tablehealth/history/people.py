@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import select
-
 from tablehealth.history.credentials import Credential, hashed
 from tablehealth.history.side_table import SideTable
 from tablehealth.history.tables import Tables
@@ -53,9 +51,9 @@ class People:
             self._store.append(*own, password and hashed(password), actor, self._revision)
 
     def _newest(self) -> Iterable[Credential[Person]]:
-        c = self._store.table.c
-        query = select(c.email, c.role, c.logins, c.secret_hash, c.revision)
-        rows = self._store.rows(query.order_by(c.revision, c.recorded_at))
+        rows = self._store.rows(
+            "email, role, logins, secret_hash, revision", "revision, recorded_at"
+        )
         self._revision = max((row[4] for row in rows), default=0)
         return {
             email.casefold(): Credential(

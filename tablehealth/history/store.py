@@ -7,19 +7,6 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from pydantic_core import to_json
-from sqlalchemy import (
-    ColumnElement,
-    Select,
-    and_,
-    column,
-    delete,
-    func,
-    insert,
-    literal_column,
-    quoted_name,
-    select,
-    table,
-)
 
 from tablehealth.errors import HistoryFormatError
 from tablehealth.history.checkpoints import Checkpoints
@@ -30,7 +17,7 @@ from tablehealth.history.past import Past
 from tablehealth.history.people import People
 from tablehealth.history.snapshot import Snapshot
 from tablehealth.history.summaries import summarise
-from tablehealth.history.tables import BATCH_COLUMNS, EVENT_COLUMNS, Tables
+from tablehealth.history.tables import EVENT_COLUMNS, Tables
 from tablehealth.warehouse.faults import Fault, WarehouseError
 from tablehealth.warehouse.session import Session
 
@@ -59,6 +46,7 @@ class History:
         self._session, self._scope = session, scope
         self.tables, self.adapter = tables, session.adapter
         self._checkpoints = Checkpoints(session, self.tables, scope.key)
+        self._table, self._ours = tables.history, tables.history.compare("scope", "=", scope.key)
         self._missing: set[str] = set()
         self._newest: datetime | None = None
 
@@ -81,7 +69,7 @@ class History:
                 self._missing.add("history")
                 return Snapshot()
             if error.fault is Fault.BAD_SQL:  # A later format may have other columns.
-                newest = select(func.max(self.tables.history.c.format_version))
+                newest = self._table.select("max(format_version)")
                 self._require_format(self._rows(newest)[0][0] or FORMAT_VERSION)
             raise
         self._newest = snapshot.newest
@@ -90,8 +78,7 @@ class History:
     @property
     def past(self) -> Past:
         """To be used after `read`."""
-        table = self.tables.name(self.tables.history)
-        return Past(self._session, table, self._scope.key, self._newest)
+        return Past(self._session, self._table, self._ours, self._newest)
 
     def resume(self, snapshot: Snapshot) -> None:
         """In place of `read`, where another session has just done that."""
@@ -131,47 +118,38 @@ class History:
         """
         if "history" in self._missing:
             return 0
-        history, literal = self.tables.history, self.tables.literal
-        c, ours = history.c, history.c.scope == literal(self._scope.key)
-        newer = select(func.min(c.recorded_at)).where(ours, c.occurred_at >= literal(before))
-        old = [ours] + [c.recorded_at < literal(at) for (at,) in self._rows(newer) if at]
-        ((last,),) = self._rows(select(func.max(c.recorded_at)).where(*old))
+        table, ours = self._table, self._ours
+        newer = table.select("min(recorded_at)", ours, table.compare("occurred_at", ">=", before))
+        old = [table.compare("recorded_at", "<", at) for (at,) in self._rows(newer) if at]
+        ((last,),) = self._rows(table.select("max(recorded_at)", ours, *old))
         if last is None:
             return 0
-        doomed = and_(ours, c.recorded_at <= literal(last), c.kind.in_(list(map(literal, kinds))))
-        ((count,),) = self._rows(select(func.count()).select_from(history).where(doomed))
+        doomed = f"{table.compare('recorded_at', '<=', last)} AND {table.among('kind', kinds)}"
+        ((count,),) = self._rows(table.select("count(*)", ours, doomed))
         if count:
             snapshot = Snapshot()
             while self._read_page(snapshot, until=last):
                 pass
             for document in self._documents(list(summarise(snapshot, before - _AN_INSTANT))):
                 self._session.write(self._insert(document, in_place_of=last))
-            earlier = and_(
-                ours, c.recorded_at < literal(last), c.kind == literal(EventKind.SUMMARY)
-            )
-            self._session.write(self.tables.sql(delete(history).where(doomed | earlier)))
+            earlier = f"{table.compare('recorded_at', '<', last)} AND kind = '{EventKind.SUMMARY}'"
+            self._session.write(table.delete(ours, f"({doomed} OR {earlier})"))
         return int(count)
 
     def _read_page(self, snapshot: Snapshot, until: datetime | None = None) -> bool:
         """Take in the next batches, and say whether there may be more."""
-        c, literal = self.tables.history.c, self.tables.literal
-        query = (
-            select(c.format_version, c.batch_id, c.recorded_at, *(c[f] for f in STATE_FIELDS))
-            .where(c.scope.in_([literal(self._scope.key), literal(EVERY_SCOPE)]))
-            .where(c.kind != literal(EventKind.MEASUREMENT))
-            .order_by(c.recorded_at, c.batch_id, c.occurred_at)
-            .limit(_PAGE_ROWS)
+        table = self._table
+        wanted = [table.among("scope", [self._scope.key, EVERY_SCOPE])]
+        wanted.append(table.compare("kind", "<>", EventKind.MEASUREMENT))
+        wanted += [table.compare("recorded_at", "<=", until)] if until else []
+        if settled := snapshot.settled:
+            unseen = f"batch_id NOT IN ({table.literals(snapshot.recent_batches)})"
+            wanted.append(table.compare("recorded_at", ">=", settled))
+            wanted.append(f"({unseen} OR format_version > {FORMAT_VERSION})")
+        query = table.select(
+            f"format_version, batch_id, recorded_at, {', '.join(STATE_FIELDS)}", *wanted
         )
-        query = query.where(c.recorded_at <= literal(until)) if until else query
-        if snapshot.settled:
-            # As one text: a busy server has thousands, and an object for each is slow.
-            seen = ", ".join(map(self.adapter.literal, snapshot.recent_batches))
-            unseen = c.batch_id.not_in([literal_column(seen)])
-            query = query.where(
-                c.recorded_at >= literal(snapshot.settled),
-                unseen | (c.format_version > literal(FORMAT_VERSION)),
-            )
-        rows = self._rows(query)
+        rows = self._rows(f"{query} ORDER BY recorded_at, batch_id, occurred_at LIMIT {_PAGE_ROWS}")
         self._require_format(max((row[0] for row in rows), default=FORMAT_VERSION))
         batches = [(key, list(batch)) for key, batch in groupby(rows, key=lambda row: row[1:3])]
         more = len(rows) == _PAGE_ROWS
@@ -190,8 +168,8 @@ class History:
                 "Upgrade tablehealth. The history was left as it is.",
             )
 
-    def _rows(self, query: Select[Any]) -> Sequence[Sequence[Any]]:
-        return self._session.query(self.tables.sql(query)).rows
+    def _rows(self, query: str) -> Sequence[Sequence[Any]]:
+        return self._session.query(query).rows
 
     def _create(self) -> None:
         self.tables.create(self._session, self.tables.create_tables())
@@ -218,17 +196,16 @@ class History:
             yield f"[{b','.join(batch).decode()}]"
 
     def _insert(self, document: str, in_place_of: datetime | None = None) -> str:
-        literal, scope = self.tables.literal, self._scope
-        recorded_at: ColumnElement[Any] = func.current_timestamp()
-        if self._newest:  # If the clock was set back, readers must not take the rows for old ones.
-            recorded_at = func.greatest(recorded_at, literal(self._newest + _AN_INSTANT))
+        literal, scope, recorded_at = self.adapter.literal, self._scope, "current_timestamp"
+        if in_place_of:
+            recorded_at = literal(in_place_of)
+        elif (
+            self._newest
+        ):  # If the clock was set back, readers must not take the rows for old ones.
+            recorded_at = f"greatest({recorded_at}, {literal(self._newest + _AN_INSTANT)})"
         # A summary has the time of the batch that it follows, and an id that sorts after any other.
         batch_id = "z" * bool(in_place_of) + uuid4().hex
-        batch = [literal(FORMAT_VERSION), literal(in_place_of) if in_place_of else recorded_at]
-        batch += map(literal, (batch_id, scope.key, scope.project, scope.target))
-        source = self._session.adapter.rows_from_json(document, EVENT_COLUMNS)
-        verbatim = table(quoted_name(source, quote=False))
-        values: list[ColumnElement[Any]] = [*map(column, EVENT_COLUMNS), *batch]
-        rows = select(*values).select_from(verbatim)
-        names = [*EVENT_COLUMNS, *BATCH_COLUMNS]
-        return self.tables.sql(insert(self.tables.history).from_select(names, rows))
+        batch = self._table.literals([batch_id, scope.key, scope.project, scope.target])
+        cells = ", ".join([*EVENT_COLUMNS, str(FORMAT_VERSION), recorded_at, batch])
+        source = self.adapter.rows_from_json(document, EVENT_COLUMNS)
+        return self._table.insert(f"SELECT {cells} FROM {source}")
