@@ -26,7 +26,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports --no-logo
 
 test: lint postgres .testbeds/dbt/.installed
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --ignore tests/faults $(ARGS)
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
 
 test-faults: .venv/.installed-dev postgres
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 tests/faults $(ARGS)
@@ -63,6 +63,7 @@ docs: .venv/.installed-dev
 bench: .venv/.installed-dev postgres
 	$(BIN)/python -m compileall -q tablehealth adapters  # As pip does for the peers.
 	$(BIN)/python -m benchmarks.compare $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.scale)
 
 postgres:
 	@$(PYTHON) testbeds/postgres.py || sh testbeds/install_package.sh postgresql "PostgreSQL 14 or later"

@@ -1,5 +1,7 @@
 """Small tables share a statement, and each still fares as it would alone."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -131,3 +133,14 @@ def test_a_slow_table_still_gets_its_whole_time_out(project, sent, monkeypatch):
     project.configure(tables=dict.fromkeys(NAMES, CHECKS) | {"c": [slow, *CHECKS[1:]]})
     assert verdicts(project) == ALONE
     assert len(sent) == 1 + len(NAMES)
+
+
+@on("postgres")
+def test_a_load_that_takes_the_tables_in_another_order_is_not_killed(warehouse, project, sent):
+    with warehouse.connect() as loader, ThreadPoolExecutor(1) as pool:
+        loader.execute(f"begin; lock {warehouse.schema}.b")
+        run = pool.submit(verdicts, project)
+        wait_for(lambda: sent)
+        time.sleep(1.2)  # Past the one look for a deadlock that a waiting statement would take.
+        loader.execute(f"lock {warehouse.schema}.e; commit")
+        assert run.result() == ALONE

@@ -126,19 +126,20 @@ def test_random_checks_count_alike_under_any_statistics(warehouse, project, plan
 
 def test_each_pattern_counts_alike_on_each_text(warehouse, project, plans):
     texts = [*WORDS, "a" * 3000, "ab1\nab2", None]
-    warehouse.table("t", {"n": "integer", "x": "text"}, list(enumerate(texts)))
+    project.configure(
+        *(DIGITS | {"pattern": p, "match": m} for p in PATTERNS for m in ("search", "full"))
+    )
     # Two rows at a time, so that one that fails doesn't send the rest to be matched one by one.
-    pairs = [f"n in ({a}, {b})" for a, b in [(0, 2), (3, 4), (5, 5), (6, 16), (11, 13), (14, 15)]]
-    checks = (DIGITS | {"pattern": p, "where": where} for p in PATTERNS for where in pairs)
-    project.configure(*checks)
-    assert plans.quick(claiming(1)) == plans.plain()
+    for pair in (0, 2), (3, 4), (5, 5), (6, 16), (11, 13), (14, 15):
+        warehouse.table("t", {"x": "text"}, [texts[n] for n in pair])
+        assert plans.quick(claiming(1)) == plans.plain()
 
 
 @on("postgres")
 def test_a_match_never_runs_on_into_the_next_row(warehouse, project, plans):
     warehouse.table("t", {"x": "text"}, ["a", "b"])
     between = [r"\s", r"\n", r"\x0a", r"\D", r"[\W]", "[^x]", r"[^\S]", r"[\t-z]", "[[:space:]]"]
-    project.configure(*(DIGITS | {"pattern": f"(?s)a(?:{each})b"} for each in [*between, "."]))
+    project.configure(*(DIGITS | {"pattern": f"(?s)^a(?:{each})b"} for each in [*between, "."]))
     assert [failing for _, _, failing, _ in plans.quick()] == [2] * 10
 
 
@@ -257,3 +258,30 @@ def test_dbts_unique_test_counts_keys(warehouse, project, plans, type_, rows, re
     dbt.write()
     assert plans.quick()[0][2] == repeated
     assert plans.took_only_shortcuts == (not repeated)
+
+
+@on("postgres")
+@pytest.mark.parametrize(
+    ("keys", "setting"),
+    [
+        ({"where": "x <> ''"}, "disable"),
+        ({"pattern": "[0-9].{8}"}, "disable"),
+        ({"pattern": "^(a|b)|[0-9].{8}"}, "disable"),
+        ({}, "enable"),
+    ],
+)
+def test_pages_are_not_matched_where_that_can_be_slow(warehouse, project, plans, keys, setting):
+    warehouse.table("t", {"x": "text"}, ["1"])
+    warehouse.sql(f"alter table {warehouse.schema}.t {setting} row level security")
+    project.configure(DIGITS | keys)
+    plans.quick()
+    assert not plans.took_only_shortcuts
+
+
+@on("duckdb")
+def test_the_sql_holds_no_key(warehouse, project, plans):
+    warehouse.table("t", {"x": "integer"}, [411_111_111, 411_111_222])
+    project.configure(UNIQUE)
+    plans.quick()
+    assert "bitstring_agg" in plans.sent[0]
+    assert "411111" not in plans.sent[0]

@@ -39,6 +39,7 @@ from tablehealth_adapters.replacing import replacing
 if TYPE_CHECKING:
     from psycopg import Connection
 
+_IMPATIENT = "/* without waiting */ "
 # By SQLSTATE, or by its class.
 _FAULTS = {
     "08": Fault.DISCONNECTED,
@@ -68,7 +69,8 @@ _ROWS = """cast(case
 end as bigint)"""
 # Anywhere else, each range of pages would cost a scan of the whole table.
 _PAGED = """c.relam in (select oid from pg_catalog.pg_am where amname = 'heap')
-    and c.relkind <> 'p' and not c.relhassubclass and current_setting('enable_tidscan') = 'on'
+    and c.relkind <> 'p' and not c.relhassubclass and not c.relrowsecurity
+    and current_setting('enable_tidscan') = 'on'
     and cast(current_setting('server_version_num') as integer) >= 140000"""
 
 
@@ -160,6 +162,8 @@ class PostgresAdapter(Adapter):
         settings = [f"statement_timeout = {min(math.ceil(timeout * 1000), 2**31 - 1)}"]
         settings.append("timezone = 'UTC'")
         settings.append("jit = off")  # Compiling hundreds of counts takes longer than running them.
+        if _IMPATIENT in sql[:100]:
+            settings.append("lock_timeout = 20")  # All its waits end before a deadlock is sought.
         if self.profile.role:
             settings.append(f"role {self._as_sql_name(self.profile.role)}")
         if self.profile.search_path:
@@ -184,6 +188,9 @@ class PostgresAdapter(Adapter):
         finally:
             if not connection.broken:
                 connection.rollback()  # Sends nothing if the transaction has ended.
+
+    def without_waiting(self, sql: str) -> str:
+        return _IMPATIENT + sql
 
     def cancel(self, connection: Connection[Any], *, force: bool) -> None:
         if force:
@@ -301,6 +308,7 @@ class PostgresAdapter(Adapter):
         return [
             create,
             f"create index if not exists tablehealth_recent on {table} ({scope}, {time})",
+            f"create index if not exists tablehealth_past on {table} (kind, table_name, {time})",
         ]
 
     def _as_sql_name(self, written: str) -> str:

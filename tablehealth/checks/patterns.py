@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 MOST_CHARACTERS = 10_000
 
@@ -56,6 +56,13 @@ def keeps_to_a_line(pattern: str) -> bool:
     """Whether nothing in it but a negated class could match a line break, or the text's edge."""
     tokens = (token for token in _read(pattern)[1] if not token.startswith("[^"))
     return not any(re.search(r"[\x00-\x1f]|\\[0-9A-Za-z]", token) for token in tokens)
+
+
+def is_anchored(pattern: str) -> bool:
+    """Whether it can match only at the start of a text."""
+    tokens = _read(pattern)[1]
+    depths = accumulate(token.startswith("(") - (token == ")") for token in tokens)
+    return tokens[:1] == ("^",) and ("|", 0) not in zip(tokens, depths, strict=True)
 
 
 @lru_cache(maxsize=1024)

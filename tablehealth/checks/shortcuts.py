@@ -18,7 +18,7 @@ def with_shortcut(probe: Probe, subject: Subject, macro: str, /, **arguments: An
         return probe
     if holds_subquery(where) or not is_steady(where):  # A shortcut may try it twice on a row.
         return probe
-    if not (query := subject.sql(macro, table=table, window=subject.window, **arguments)):
+    if not (query := subject.sql(macro, table=table, filtered=subject.filtered, **arguments)):
         return probe
     measures = {
         name: subject.metric_over(query, f"max(th_{name})", Weight.KEYED)._replace(plain=plain)

@@ -165,6 +165,10 @@ class Adapter(ABC):
         With `read_only`, make the warehouse refuse a second statement and, if it can, any write.
         """
 
+    def without_waiting(self, sql: str) -> str:
+        """A query of many tables must not wait for one's lock: with a load, it could deadlock."""
+        return sql
+
     @abstractmethod
     def cancel(self, connection: Any, *, force: bool) -> None:
         """Stop a statement from another thread. `force` is set once asking hasn't worked."""

@@ -4,21 +4,21 @@
 #}
 
 {# th_rows; th_present, those with a key; th_distinct. A `whole` key has no NULL in any part. #}
-{% macro shortcut_distinct(table, selected, window, columns, whole) %}
+{% macro shortcut_distinct(table, selected, filtered, columns, whole) %}
 {% endmacro %}
 
-{# th_rows, th_present and th_failing. `by_line` says that the pattern can't match a line break. #}
-{% macro shortcut_regex(table, selected, window, column, pattern, by_line) %}
+{# th_rows, th_present and th_failing. `by_line` says that the pattern starts with `^` and can't match a line break. #}
+{% macro shortcut_regex(table, selected, filtered, column, pattern, by_line) %}
 {% endmacro %}
 
 {# th_rows, th_present and th_failing. The parent is not large. #}
-{% macro shortcut_relationships(table, selected, window, columns, parent, parent_columns, parents_selected) %}
+{% macro shortcut_relationships(table, selected, filtered, columns, parent, parent_columns, parents_selected) %}
 {% endmacro %}
 
 {# Proving that no key repeats is quicker than dbt's count of those that do. #}
-{% macro shortcut_dbt_unique(table, selected, window, column) %}
+{% macro shortcut_dbt_unique(table, selected, filtered, column) %}
 select 0 as th_failing from (
-{{ shortcut_distinct(table, selected, window, [column], true) or
+{{ shortcut_distinct(table, selected, filtered, [column], true) or
   "select count(" ~ column ~ ") as th_present, count(distinct " ~ column ~ ") as th_distinct from " ~ this ~ " where " ~ selected }}
 ) as th_counts where th_present = th_distinct
 {% endmacro %}

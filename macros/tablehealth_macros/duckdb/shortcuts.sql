@@ -1,21 +1,24 @@
 {# A hash table of millions of keys misses the cache on every row. A bitmap or a sort doesn't. #}
-{% macro shortcut_distinct(table, selected, window, columns, whole) %}
+{% macro shortcut_distinct(table, selected, filtered, columns, whole) %}
   {% set known = columns | map(attribute="name") | select("in", table.statistics) | list %}
   {% if known | length == columns | length %}
     {% set first = table.statistics[known[0]] %}
+    {% set keys = namespace(most=1) %}
+    {% for name in known %}{% set keys.most = keys.most * table.statistics[name].distinct %}{% endfor %}
     {% set integer = columns | length == 1 and is_signed_integer(columns[0]) and first.low is not none %}
     {% if integer and first.high - first.low < [32 * table.estimated_rows, 500000000] | min %}
       {{ distinct_by_bitmap(columns[0], first, selected) }}
-    {% elif columns | length > 1 or first.distinct * 4 > table.estimated_rows %}
+    {% elif keys.most * 4 > table.estimated_rows %}
       {{ distinct_by_sorting(columns, none_null(columns) if whole else "not " ~ all_null(columns), selected) }}
     {% endif %}
   {% endif %}
 {% endmacro %}
 
-{# A key outside the bounds is an error, and so never goes uncounted. #}
+{# A key outside the bounds is an error, and so never goes uncounted. Exact bounds would be cells' values. #}
 {% macro distinct_by_bitmap(column, bounds, selected) %}
 select count(*) as th_rows, count({{ column }}) as th_present, coalesce(bit_count(bitstring_agg(
-  {{ column }}, cast('{{ bounds.low }}' as {{ column.type }}), cast('{{ bounds.high }}' as {{ column.type }})
+  cast({{ column }} as bigint),
+  cast('{{ bounds.low // 1000000 * 1000000 }}' as bigint), cast('{{ bounds.high // 1000000 * 1000000 + 999999 }}' as bigint)
 )), 0) as th_distinct
 from {{ this }} where {{ selected }}
 {% endmacro %}
@@ -37,7 +40,7 @@ having {{ has_no_collation() if "text" in columns | map(attribute="kind") else "
 {% endmacro %}
 
 {# Where values repeat a lot, each is matched once. #}
-{% macro shortcut_regex(table, selected, window, column, pattern, by_line) %}
+{% macro shortcut_regex(table, selected, filtered, column, pattern, by_line) %}
 {% set known = table.statistics.get(column.name) %}
 {% if known and column.kind == "text" and known.distinct <= [table.estimated_rows // 20, 300000] | min %}
 select coalesce(sum(th_copies), 0) as th_rows,
@@ -49,7 +52,7 @@ having {{ has_no_collation() }}
 {% endmacro %}
 
 {# An inner join on close integers is a look-up in an array, which an anti-join never is. #}
-{% macro shortcut_relationships(table, selected, window, columns, parent, parent_columns, parents_selected) %}
+{% macro shortcut_relationships(table, selected, filtered, columns, parent, parent_columns, parents_selected) %}
 {% if columns | length == 1 and is_signed_integer(columns[0]) and is_signed_integer(parent_columns[0]) %}
 with th_parent as (select distinct {{ as_keys(parent_columns) }} from {{ parent }} where {{ parents_selected }})
 select count(*) as th_rows, count({{ columns[0] }}) as th_present, th_present - (

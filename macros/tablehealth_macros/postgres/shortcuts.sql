@@ -1,5 +1,5 @@
 {# Hashes sort far quicker than text. If no hash repeats, no key does. Otherwise this gives up. #}
-{% macro shortcut_distinct(table, selected, window, columns, whole) %}
+{% macro shortcut_distinct(table, selected, filtered, columns, whole) %}
 {% if columns | length == 1 and columns[0].type.partition("(")[0] in ("text", "character varying") and columns[0].kind == "text" %}
 select count(*) as th_rows, count({{ columns[0] }}) as th_present, count({{ columns[0] }}) as th_distinct
 from {{ this }} where {{ selected }}
@@ -10,15 +10,15 @@ having count(distinct hashtextextended({{ columns[0] }}, 0)) = count({{ columns[
 {#
   Starting a match costs far more than running it, so the values on some pages are matched at once,
   as lines. Only where that fails are they matched one by one. That can't run in parallel, so if it
-  fails often this gives up. A `window` is better served by an index.
+  fails often this gives up. A filter may be better served by an index.
 #}
-{% macro shortcut_regex(table, selected, window, column, pattern, by_line) %}
-{% if by_line and table.paged and not window %}
+{% macro shortcut_regex(table, selected, filtered, column, pattern, by_line) %}
+{% if by_line and table.paged and not filtered %}
 {% set value = as_text(column) %}
 {% set flags = "(?in)" if pattern.startswith("(?i)") else "(?n)" %}
 {% set every_line = flags ~ "\\A(?:.*(?:" ~ pattern.removeprefix("(?i)") ~ ").*\\n)*\\Z" %}
 {# The last range has no end, so every row is read whatever size the table is said to have. #}
-{% set on_pages = "from " ~ this ~ " where ctid >= th_from and ctid < th_to and case when " ~ selected ~ " then true end" %}
+{% set on_pages = "from " ~ this ~ " where ctid >= th_from and ctid < th_to" %}
 with th_ranges as materialized (
   select cast(format('(%s,0)', th_page) as tid) as th_from,
     cast(format('(%s,0)', lead(th_page, 1, 4294967295) over (order by th_page)) as tid) as th_to

@@ -8,7 +8,7 @@ from tablehealth.checks.base import RowCheck
 from tablehealth.checks.bounds import Bounds, fit
 from tablehealth.checks.fields import BoundField, KeyMistake, Scalar, Sql, Text
 from tablehealth.checks.measures import Probe
-from tablehealth.checks.patterns import keeps_to_a_line, portable
+from tablehealth.checks.patterns import is_anchored, keeps_to_a_line, portable
 from tablehealth.checks.scalars import Bound, Retyped, native, to_boolean, to_bound
 from tablehealth.checks.shortcuts import with_shortcut
 from tablehealth.checks.subject import Subject, mismatch
@@ -128,7 +128,8 @@ class Regex(ColumnCheck):
         pattern = portable(self.pattern, full=self.match == "full", spellings=spellings)
         arguments = {"column": column, "pattern": pattern}
         probe = self.probe_for(subject, subject.ask("check_regex", **arguments))
-        by_line = keeps_to_a_line(self.pattern)
+        anchored = self.match == "full" or is_anchored(self.pattern)
+        by_line = anchored and keeps_to_a_line(self.pattern)
         return with_shortcut(probe, subject, "shortcut_regex", by_line=by_line, **arguments)
 
 
