@@ -1,25 +1,61 @@
 """The docs match the code, and their examples run."""
 
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from dataclasses import fields
+from urllib.parse import unquote
 
+import click
+import duckdb
 import pytest
 import yaml
+from click.testing import CliRunner
 
 from docs.generate import DOCS, fresh_pages
-from tablehealth import Project
+from tablehealth import Project, results
+from tablehealth.cli.main import cli
 from tablehealth.history.tables import BATCH_COLUMNS, EVENT_COLUMNS
-from tablehealth.results import CheckResult, RunResult
 from tablehealth.scaffold.demo import write_demo
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+ALL_PAGES = [*PAGES, *sorted(DOCS.glob("*/*.md")), DOCS.parent / "CHANGELOG.md"]
+DOCUMENTS = [
+    *(results.CheckResult, results.RunResult, results.TriggerResult, results.BuildResult),
+    *(results.PublishResult, results.ProjectStatus, results.TableStatus, results.CheckStatus),
+    *(results.PastResult, results.Backtest, results.CompiledStatement, results.Change),
+]
+# These need a dbt project, or don't end by themselves.
+ONLY_PARSED = {"dbt", "after-build", "serve", "mcp"}
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def command_lines(page):
+    """The words after `tablehealth`, where it starts a line or follows `--`."""
+    script = "".join(examples(page, "sh")).replace("\\\n", " ")
+    lines = re.findall(r"(?:^(?:\S+/)?|.* -- )tablehealth (.+)", script, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def configure(demo, page, example):
+    (demo / "macros" / "examples.sql").write_text("\n".join(examples(page, "jinja")))
+    profile = "" if "profile" in yaml.safe_load(example) else "profile: shop\n"
+    (demo / "tablehealth.yml").write_text(profile + example)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +80,7 @@ def test_the_generated_parts_are_fresh():
     ("page", "names"),
     [
         ("history.md", [*EVENT_COLUMNS, *BATCH_COLUMNS]),
-        ("commands.md", [field.name for field in (*fields(CheckResult), *fields(RunResult))]),
+        ("commands.md", [field.name for each in DOCUMENTS for field in fields(each)]),
     ],
 )
 def test_every_field_is_described(page, names):
@@ -52,10 +88,40 @@ def test_every_field_is_described(page, names):
     assert not [name for name in names if f"`{name}`" not in text]
 
 
-@pytest.mark.parametrize("page", [*PAGES, *sorted(DOCS.glob("*/*.md"))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#]+)", page.read_text())
-    assert not [link for link in links if not (page.parent / link).exists()]
+    for link in re.findall(r"\]\(([^)]+)", prose(page)):
+        path, _, anchor = unquote(link).partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize(
+    "words", [words for page in ALL_PAGES for words in command_lines(page)], ids=" ".join
+)
+def test_each_command_line_parses(words):
+    command = cli
+    while isinstance(command, click.Group):
+        name, *words = words
+        command = command.commands[name]
+    command.make_context(name, words)
+
+
+@pytest.mark.parametrize("page", list(filter(command_lines, PAGES)), ids=lambda page: page.name)
+def test_the_command_lines_run_in_order(demo, page):
+    """On the demo's data, with the page's first YAML example or else the demo's own checks."""
+    for example in examples(page, "yaml")[:1]:
+        configure(demo, page, example)
+    with duckdb.connect(demo / "shop.duckdb") as database:
+        database.execute("create schema staging; create table staging.orders_next as from orders")
+    # `trigger` has nothing to evaluate without an on-demand check.
+    on_demand = any(check.schedule == "ondemand" for check in Project.load().checks())
+    left_out = ONLY_PARSED if on_demand else {*ONLY_PARSED, "trigger"}
+    for words in command_lines(page):
+        if words[0] not in left_out and "--url" not in words:
+            done = CliRunner().invoke(cli, words, catch_exceptions=False)
+            assert done.exit_code in (0, 1), f"{shlex.join(words)}\n{done.output}"
 
 
 @pytest.mark.parametrize(
@@ -64,9 +130,7 @@ def test_links_lead_somewhere(page):
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_each_yaml_example_gets_verdicts(demo, page, example):
-    (demo / "macros" / "examples.sql").write_text("\n".join(examples(page, "jinja")))
-    profile = "" if "profile" in yaml.safe_load(example) else "profile: shop\n"
-    (demo / "tablehealth.yml").write_text(profile + example)
+    configure(demo, page, example)
     run = Project.load(strict=True).run()
     assert not [result.message for result in run.results if result.status == "error"]
     assert run.recorded_in
