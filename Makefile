@@ -6,7 +6,7 @@ CLOUD := snowflake bigquery databricks
 ORCHESTRATORS := airflow dagster
 
 .PHONY: install demo format lint test test-browser test-warehouses test-live check docs bench postgres
-.PHONY: test-faults $(CLOUD:%=test-%) test-orchestrators $(ORCHESTRATORS:%=test-%)
+.PHONY: test-dbt test-faults $(CLOUD:%=test-%) test-orchestrators $(ORCHESTRATORS:%=test-%)
 
 install: .venv/.installed
 
@@ -25,11 +25,13 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint postgres .testbeds/dbt/.installed
+test: lint postgres
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
 
-test-faults: .venv/.installed-dev postgres
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 tests/faults $(ARGS)
+test-dbt: .testbeds/dbt/.installed
+
+test-dbt test-faults: test-%: .venv/.installed-dev postgres
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 tests/$* $(ARGS)
 
 test-warehouses: $(CLOUD:%=test-%)
 
@@ -55,7 +57,7 @@ test-browser: .venv/.installed-dev postgres
 	@command -v chromium > /dev/null || sh testbeds/install_package.sh chromium Chromium
 	$(BIN)/pytest -q tests/browser $(ARGS)
 
-check: test test-faults test-browser test-warehouses test-orchestrators
+check: test test-dbt test-faults test-browser test-warehouses test-orchestrators
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m docs.generate

@@ -24,7 +24,7 @@ settings.register_profile(
 )
 settings.register_profile("few", settings.get_profile("seeded"), max_examples=12)
 
-APART = "browser", "faults"  # Each has a make target of its own, which names its folder.
+APART = "browser", "dbt", "faults"  # Each has a make target of its own, which names its folder.
 
 # Unusual on purpose: no verdict may depend on the server's defaults.
 POSTGRES_SETTINGS = """

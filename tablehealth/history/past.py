@@ -37,7 +37,7 @@ class Past:
         wanted = [self._among("kind", kinds), self._among("table_name", tables), self._last(span)]
         numbered = self._select(f"{_EVENT}, row_number() OVER ({turn}) AS th_age", wanted)
         rows = self._rows(f"SELECT {_EVENT} FROM ({numbered}) AS recent WHERE th_age <= {each}")
-        return sorted(_each_once(rows), key=lambda event: event.occurred_at)
+        return sorted(_each_once(rows), key=lambda event: (event.occurred_at, event.id))
 
     def measurements(
         self, tables: Collection[str], check_keys: Collection[str], since: datetime
