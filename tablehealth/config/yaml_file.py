@@ -11,6 +11,7 @@ import yaml
 
 from tablehealth.checks.base import SQL_KEYS
 from tablehealth.checks.scalars import Plain
+from tablehealth.config.folded_sql import ending_comments, may_fold_a_comment
 from tablehealth.errors import ConfigError, LimitError, Location, Problem
 
 MOST_BYTES = 32 << 20
@@ -20,7 +21,6 @@ MOST_VALUES = 1_000_000
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
-_SQL_COMMENT = re.compile("(?:--|//|#).*")
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 _QUOTE_JINJA = """Put Jinja in quotes, as in `port: "{{ env_var('PORT') }}"`."""
 _FIXES = {
@@ -123,6 +123,7 @@ def syntax_error(error: yaml.YAMLError, content: bytes, label: str) -> ConfigErr
 
 
 class _Anchored(NamedTuple):
+    event: Any
     value: Any
     values: int
     characters: int
@@ -159,7 +160,7 @@ class _Reader:
         self._deepest = depth
         value = self._written(event, depth)
         size = self._values - values, self._characters - characters, self._deepest - depth
-        self._anchors[event.anchor] = _Anchored(value, *size)
+        self._anchors[event.anchor] = _Anchored(event, value, *size)
         self._deepest = max(self._deepest, deepest)
         return value
 
@@ -198,7 +199,7 @@ class _Reader:
         if event.anchor not in self._anchors:
             fix = "Put text that starts with `*` in quotes."
             raise ConfigError("an alias has no anchor before it", fix, self._at(event))
-        value, values, characters, levels = self._anchors[event.anchor]
+        _, value, values, characters, levels = self._anchors[event.anchor]
         self._count(event, values, characters, depth + levels)
         return value
 
@@ -231,14 +232,6 @@ class _Reader:
             cause = "the next item is indented further, so YAML joins it to this one"
             self._problems.append(Problem(cause, "Line up the dashes.", self._at(item)))
 
-    def _ending_comments(self, sql: Any) -> str:
-        """A comment would swallow the lines that YAML joins to it. A blank line parts them."""
-        first, *rest = self._as_typed(sql)
-        head = f"{first}\n" if sql.style == ">" else _SQL_COMMENT.sub("\\g<0>\n", first) + "\n"
-        lines = (_SQL_COMMENT.sub("\\g<0>\n", line) for line in rest)
-        read: str = yaml.load(head + "\n".join(lines), yaml.CBaseLoader)
-        return read
-
     def _mapping(self, start: Any, depth: int) -> Mapping:
         mapping, merged = Mapping(self._at(start)), []
         for event in self._until(yaml.MappingEndEvent):
@@ -247,8 +240,11 @@ class _Reader:
                 raise ConfigError("a value starts with `{` or `[`", _QUOTE_JINJA, self._at(event))
             key, following = event.value, self._next()
             value = self._value(following, depth)
-            if key in SQL_KEYS and _folds_a_comment(following):
-                value = self._ending_comments(following)
+            if key in SQL_KEYS:
+                is_alias = type(following) is yaml.AliasEvent
+                sql = self._anchors[following.anchor].event if is_alias else following
+                if may_fold_a_comment(sql):
+                    value = ending_comments(self._as_typed(sql), sql.style)
             if key == "<<" and not event.style:
                 merged += value if isinstance(value, list) else [value]
             elif key in mapping:
@@ -265,9 +261,3 @@ class _Reader:
                 mapping[key], mapping.lines[key] = other[key], other.lines[key]
                 mapping.blank |= other.blank & {key}
         return mapping
-
-
-def _folds_a_comment(event: Any) -> bool:
-    spans_lines = event.start_mark.line < event.end_mark.line
-    is_folded = spans_lines and type(event) is yaml.ScalarEvent and event.style != "|"
-    return bool(is_folded and _SQL_COMMENT.search(event.value))

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tablehealth.config.yaml_file import read_strictly
 from tests.test_config import HEAD, errors, names
 from tests.warehouses import on
 
@@ -74,6 +75,22 @@ def test_a_comment_ends_with_its_line_where_yaml_joins_lines(warehouse, project,
     text = f"profile: shop\ntables:\n- table: t\n  checks:\n  {check.replace('\n', '\n  ')}"
     project.write("tablehealth.yml", text.replace("\n", newline).encode("utf-8-sig"))
     assert [result.failing_rows for result in project.run(record=False).results] == [1]
+
+
+@pytest.mark.parametrize(
+    ("written", "sql"),
+    [
+        (">-\n  a = 'Order #1 was\n  late' -- why\n  or b", "a = 'Order #1 was late' -- why\nor b"),
+        ("a = 'see https://a.example or\n  ask'", "a = 'see https://a.example or ask'"),
+        ("\"a = '-- b \\\n  c'\"", "a = '-- b c'"),
+        (">-\n  a -- it's\n  or b -- isn't\n  or c", "a -- it's\nor b -- isn't\nor c"),
+        (">-\n  a = 'it\\'s' -- b\n  or c = 'd'", "a = 'it\\'s' -- b\nor c = 'd'"),
+        (">-\n  a = $$it's$$ -- b\n  or c = 'd'", "a = $$it's$$ -- b\nor c = 'd'"),
+    ],
+)
+def test_folded_sql_keeps_its_texts_and_its_comments_also_through_an_alias(written, sql):
+    read = read_strictly(f"where: &shared {written}\nquery: *shared".encode(), "file")
+    assert read == {"where": sql, "query": sql}
 
 
 def in_a_check(lines):
