@@ -22,6 +22,7 @@ MOST_VALUES = 1_000_000
 _NULLS = {"", "~", "null", "Null", "NULL"}
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
+_PROSE_KEYS = {"name", "reason"}  # Only people read these, so any quotes will do.
 _QUOTE_JINJA = """Put Jinja in quotes, as in `port: "{{ env_var('PORT') }}"`."""
 _FIXES = {
     "unknown escape": "Use single quotes, in which a backslash is only a backslash.",
@@ -178,6 +179,7 @@ class _Reader:
         for each in self._until(yaml.SequenceEndEvent):
             items.lines[len(items)] = each.start_mark.line + 1
             items.append(item := self._value(each, depth + 1))
+            self._refuse_curly_quotes(item, each)
             if type(item) is Plain and " - " in item:
                 self._refuse_swallowed_items(each)
         return items
@@ -188,12 +190,7 @@ class _Reader:
             if "\0" in text:
                 raise ConfigError("text can't hold a NUL character", at=self._at(event))
             return text
-        if text in _NULLS:
-            return None
-        if text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES:
-            cause = "the value is in curly quotes, which YAML takes as part of it"
-            self._problems.append(Problem(cause, "Use straight ones.", self._at(event)))
-        return Plain(text)
+        return None if text in _NULLS else Plain(text)
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
@@ -227,6 +224,12 @@ class _Reader:
             lines[-1] = lines[-1][: end.column]
         return [lines[0][start.column :], *lines[1:]]
 
+    def _refuse_curly_quotes(self, value: Any, event: Any) -> None:
+        if type(value) is Plain and value[0] in _CURLY_QUOTES and value[-1] in _CURLY_QUOTES:
+            cause = "the value is in curly quotes, which YAML takes as part of it"
+            fix = "Use straight ones, in their place or around them."
+            self._problems.append(Problem(cause, fix, self._at(event)))
+
     def _refuse_swallowed_items(self, item: Any) -> None:
         if any(line.lstrip().startswith("- ") for line in self._as_typed(item)[1:]):
             cause = "the next item is indented further, so YAML joins it to this one"
@@ -240,6 +243,8 @@ class _Reader:
                 raise ConfigError("a value starts with `{` or `[`", _QUOTE_JINJA, self._at(event))
             key, following = event.value, self._next()
             value = self._value(following, depth)
+            if key not in _PROSE_KEYS:
+                self._refuse_curly_quotes(value, following)
             if key in SQL_KEYS:
                 is_alias = type(following) is yaml.AliasEvent
                 sql = self._anchors[following.anchor].event if is_alias else following

@@ -124,6 +124,13 @@ def test_what_only_looks_like_those_is_read_as_typed(offline):
     assert all(f"'{value}'" in sql for value in ("a - b", "wrapped - c", "\u201cd\u201d"))
 
 
+def test_a_name_and_a_reason_may_start_and_end_with_a_quotation(offline):
+    prose = "\u201cPaid\u201d, and not \u201csettled\u201d"
+    keys = ["values: [S]", f"name: {prose}", f"reason: {prose}"]
+    offline.write("tablehealth.yml", in_a_check("".join(f"        {each}\n" for each in keys)))
+    assert names(offline) == [prose]
+
+
 @pytest.fixture
 def city(offline):
     offline.configure({"type": "row_count", "where": "a = '{{ env_var('TH_CITY', 'none') }}'"})
@@ -145,6 +152,25 @@ def test_a_line_of_env_that_sets_nothing_does_not_fall_back_on_a_default(offline
     told = errors(offline)
     assert told.startswith(".env:3: ")
     assert "Bonn" not in told
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'alias build="dbt build"',
+        'if [ "$CI" = true ]; then',
+        "// see https://wiki.example/dbt",
+        "; TH_CITY=Ulm",
+        "# ---\n=======",
+        "export A B # note: for dbt",
+        "ConnectionStrings:Shop=x",
+        'TH_TOKEN="$(vault read -field="token" dbt)"',
+    ],
+)
+def test_what_env_holds_for_other_programs_is_passed_over(offline, city, line, monkeypatch):
+    monkeypatch.setenv("TH_TOKEN", "from sourcing the file")
+    offline.write(".env", f"{line}\nTH_CITY=Bonn\n")
+    assert city() == "Bonn"
 
 
 def test_the_shell_wins_inside_a_value_of_env(offline, city, monkeypatch):
