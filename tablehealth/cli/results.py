@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 NOT_RECORDED = 3
 
 
-def _emptied(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+def _emptied(context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     """If this run ends early, an earlier run's report must not pass for its own."""
-    if path and path.is_file():
+    if path and path.is_file() and not context.resilient_parsing:  # As the shell completes a word.
         with suppress(OSError):  # Writing the report will say so.
             path.write_bytes(b"")
     return path

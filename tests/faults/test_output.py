@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+from click.shell_completion import BashComplete
 
+from tablehealth.cli.main import cli
 from tests.faults.stepping import limit_files
 from tests.warehouses import on
 
@@ -68,6 +70,13 @@ def test_an_earlier_report_does_not_outlive_a_run_that_checked_nothing(passing, 
     )
     warehouse.path.unlink()
     assert (passing.cli("run", option, report).exit_code, report.read_text()) == (2, "")
+
+
+def test_completing_a_command_in_the_shell_keeps_an_earlier_report(tmp_path):
+    (report := tmp_path / "report").write_text("earlier")
+    completion = BashComplete(cli, {}, "tablehealth", "_TABLEHEALTH_COMPLETE")
+    assert completion.get_completions(["run", "--junit", str(report)], "--verb")
+    assert report.read_text() == "earlier"
 
 
 @on("postgres")
