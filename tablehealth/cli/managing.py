@@ -12,6 +12,7 @@ from tablehealth.errors import ConfigError
 if TYPE_CHECKING:
     from tablehealth.results import Authored, Change
 
+_LISTS = ("tags", "columns", "to_column", "group_by", "segment_by")
 _keys = click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="KEYS...")
 
 
@@ -117,12 +118,13 @@ def _read_keys(words: Sequence[str]) -> dict[str, Any]:
             )
         if not joined:
             text = rest.pop(0) if rest and not rest[0].startswith("--") else "true"
-        key, is_text = (
-            key.replace("-", "_"),
-            key in ("name", "reason", "pattern") or text.startswith("{{"),
-        )
-        nested = text.startswith(("[", "{")) and not is_text
-        keys[key] = (
-            read_strictly(os.fsencode(f"it: {text}"), f"`{key}`")["it"] if nested else Plain(text)
-        )
+        key = key.replace("-", "_")
+        if key in ("name", "reason", "pattern") or text.startswith("{{"):
+            keys[key] = Plain(text)
+        elif text.startswith(("[", "{")):
+            keys[key] = read_strictly(os.fsencode(f"it: {text}"), f"`{key}`")["it"]
+        elif key in _LISTS and "," in text:  # The file would get it in quotes, as one name.
+            raise ConfigError(f"`{key}` holds a comma", f"Write several as `{key}='[a, b]'`.")
+        else:
+            keys[key] = Plain(text)
     return keys

@@ -147,6 +147,7 @@ def test_the_verdict_comes_at_once_and_a_rename_evaluates_nothing(warehouse, pro
         ("add u {type}", "the check has no keys"),
         ("add u type=row_count checks=5", "unknown key `checks`"),
         ("add u type=row_count tables=[a]", "unknown key `tables`"),
+        ("add u type=row_count min=9 tags=a,b", "Write several as `tags='[a, b]'`"),
         ("add u row_count", "is not a key with a value"),
         ("add t type=unique column=x", "shared through a YAML anchor"),
         ("edit v shared min=2", "shared through a YAML anchor"),
