@@ -13,6 +13,7 @@ from tablehealth.cli.results import (
     report_options,
     schedule_options,
 )
+from tablehealth.cli.streams import tell
 
 if TYPE_CHECKING:
     from tablehealth.results import FailOn
@@ -44,16 +45,11 @@ def dbt(
         baseline=baseline,
         to_stderr=call.format == "json",
     )
-    if call.format == "text" and not (
-        result.results or result.recorded_in or result.record_error or result.gate_stopped
-    ):
-        click.echo(
-            " ".join(result.notices), err=True
-        )  # What dbt has printed may be a script's input.
+    eventful = result.results or result.recorded_in or result.record_error or result.gate_stopped
+    if call.format == "text" and not eventful:
+        tell(" ".join(result.notices))  # What dbt has printed may be a script's input.
         return result.build_exit_code()
-    if call.format == "text":
-        click.echo()
-    code = Reporting(call, **reports).end(result, fail_on)
+    code = Reporting(call, **reports).end(result, fail_on, first_lines=[""])
     return result.build_exit_code() or (code if fail_on else 0)
 
 

@@ -1,8 +1,9 @@
 """What the commands that evaluate checks share: their options, and how they end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +73,9 @@ class Reporting:
     markdown: Path | None
     verbose: bool
 
-    def end(self, result: RunResult, fail_on: FailOn | None) -> int:
+    def end(
+        self, result: RunResult, fail_on: FailOn | None, first_lines: Iterable[str] = ()
+    ) -> int:
         """Show the result, and return the exit code."""
         from tablehealth.reports.run_report import run_report
 
@@ -85,8 +88,9 @@ class Reporting:
             from tablehealth.reports.markdown import markdown
 
             written &= _write(self.markdown, markdown(result))
+        lines = run_report(result, self.call.options, verbose=self.verbose)
         try:
-            self.call.show(result, run_report(result, self.call.options, verbose=self.verbose))
+            self.call.show(result, chain(first_lines, lines))
         except OutputError as error:
             tell(str(error))
             written = False

@@ -10,6 +10,7 @@ import click
 
 from tablehealth.cli.invocation import Invocation, command
 from tablehealth.cli.results import Reporting, fail_on_option, report_options
+from tablehealth.cli.streams import tell
 from tablehealth.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -50,12 +51,12 @@ def trigger(
     if result.message:
         from tablehealth.wording import one_line
 
-        click.echo(one_line(result.message), err=True)
+        tell(one_line(result.message))
     return code
 
 
 def _waiting(seconds: int) -> None:
-    click.echo(f"Throttled. Trying again in {seconds} s.", err=True)
+    tell(f"Throttled. Trying again in {seconds} s.")
 
 
 def _number(flag: str, least: int, default: int, unit: str, text: str) -> Callable[[Any], Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from tablehealth.cli.invocation import NOTHING_CHECKED, Invocation, command
+from tablehealth.cli.streams import OutputError, emit, tell
 
 
 @command()
@@ -68,4 +69,8 @@ def schema() -> None:
     from tablehealth.config.json_schema import json_schema
     from tablehealth.reports.json_report import to_json
 
-    click.echo(to_json(json_schema()))
+    try:
+        emit(to_json(json_schema()))
+    except OutputError as error:
+        tell(str(error))
+        raise click.exceptions.Exit(NOTHING_CHECKED) from None

@@ -27,7 +27,8 @@ def full():
 
 
 @pytest.mark.parametrize(
-    ("words", "code"), [("run", 3), ("run --format json", 3), ("status --format json", 2)]
+    ("words", "code"),
+    [("run", 3), ("run --format json", 3), ("status --format json", 2), ("schema", 2)],
 )
 @on("duckdb")
 def test_output_that_is_lost_is_neither_a_pass_nor_a_failure(passing, full, words, code):
