@@ -200,6 +200,10 @@ class _Reader:
         self._count(event, values, characters, depth + levels)
         return value
 
+    def _original(self, event: Any) -> Any:
+        is_alias = type(event) is yaml.AliasEvent
+        return self._anchors[event.anchor].event if is_alias else event
+
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
@@ -245,11 +249,8 @@ class _Reader:
             value = self._value(following, depth)
             if key not in _PROSE_KEYS:
                 self._refuse_curly_quotes(value, following)
-            if key in SQL_KEYS:
-                is_alias = type(following) is yaml.AliasEvent
-                sql = self._anchors[following.anchor].event if is_alias else following
-                if may_fold_a_comment(sql):
-                    value = ending_comments(self._as_typed(sql), sql.style)
+            if key in SQL_KEYS and may_fold_a_comment(sql := self._original(following)):
+                value = ending_comments(self._as_typed(sql), sql.style)
             if key == "<<" and not event.style:
                 merged += value if isinstance(value, list) else [value]
             elif key in mapping:
