@@ -9,7 +9,7 @@ from click import style
 
 from tablehealth.checks.fields import zone_named
 from tablehealth.monitors.prediction import Prediction
-from tablehealth.reports.terminal import bold, facts
+from tablehealth.reports.terminal import bold, facts, heading
 from tablehealth.results import Backtest
 from tablehealth.wording import counted, one_line
 
@@ -20,7 +20,7 @@ _BAND = style(":", dim=True)
 
 
 def backtest_report(backtest: Backtest) -> Iterator[str]:
-    yield f"{bold(backtest.table)}: {bold(backtest.check)}"
+    yield heading(backtest.table, backtest.check)
     yield from facts({"Asserts": backtest.assertion})
     segments: defaultdict[str | None, list[Prediction]] = defaultdict(list)
     for each in backtest.predictions:

@@ -8,6 +8,9 @@ from tablehealth.reports.text import since
 from tablehealth.results import CheckResult, FailOn, RunResult
 from tablehealth.wording import printable
 
+_TAGS = {Status.FAILING: "failure", Status.ERROR: "error", Status.SKIPPED: "skipped"}
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
 
 def junit(run: RunResult, fail_on: FailOn) -> str:
     root = Element("testsuites", name="tablehealth", time=str(run.seconds))
@@ -20,15 +23,8 @@ def junit(run: RunResult, fail_on: FailOn) -> str:
         case = SubElement(suite, "testcase", classname="tablehealth", name="results are recorded")
         SubElement(case, "error", message=printable(run.record_error))
     for element in (root, *root):
-        totals = {
-            "tests": "testcase",
-            "failures": "failure",
-            "errors": "error",
-            "skipped": "skipped",
-        }
-        element.attrib |= {
-            key: str(len(element.findall(f".//{tag}"))) for key, tag in totals.items()
-        }
+        for total, tag in _TOTALS.items():
+            element.set(total, str(len(element.findall(f".//{tag}"))))
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -36,9 +32,7 @@ def junit(run: RunResult, fail_on: FailOn) -> str:
 def _case(suite: Element, result: CheckResult, run: RunResult, fail_on: FailOn) -> None:
     names = {"classname": printable(result.table), "name": printable(result.check)}
     case = SubElement(suite, "testcase", names)
-    tag = {Status.FAILING: "failure", Status.ERROR: "error", Status.SKIPPED: "skipped"}.get(
-        result.status
-    )
+    tag = _TAGS.get(result.status)
     if tag == "failure" and result.severity == "warn" and fail_on != "warn":
         tag = None  # CI servers fail a build on any <failure>.
     details = {

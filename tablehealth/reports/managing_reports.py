@@ -6,13 +6,13 @@ from click import style
 
 from tablehealth.history.people import Person
 from tablehealth.reports.run_report import result_block
-from tablehealth.reports.terminal import bold, facts, grid, notes
+from tablehealth.reports.terminal import bold, facts, grid, heading, not_recorded, notes
 from tablehealth.results import Authored, Change, Inbox, NewUser, RouteTrial
 from tablehealth.wording import moment, one_line
 
 
 def change_report(change: Change) -> Iterator[str]:
-    yield ": ".join(bold(each) for each in (change.table, change.check) if each)
+    yield heading(change.table, change.check)
     yield one_line(change.message)
 
 
@@ -21,7 +21,7 @@ def verdict_lines(authored: Authored, options: Sequence[str]) -> Iterator[str]:
         yield from result_block(authored, result, options)
     yield from notes(authored.notices)
     if authored.record_error:
-        yield style("Not recorded: ", fg="red", bold=True) + one_line(authored.record_error)
+        yield not_recorded(authored.record_error)
 
 
 def authored_report(authored: Authored, options: Sequence[str]) -> Iterator[str]:
@@ -31,9 +31,7 @@ def authored_report(authored: Authored, options: Sequence[str]) -> Iterator[str]
 
 
 def trial_report(trial: RouteTrial) -> Iterator[str]:
-    yield f"{trial.alert} for " + ": ".join(
-        bold(each) for each in (trial.table, trial.check) if each
-    )
+    yield f"{trial.alert} for {heading(trial.table, trial.check)}"
     for step in trial.routes:
         mark = style("taken    ", fg="green") if step.taken else style("not taken", dim=True)
         yield f"  {mark}  {one_line(f'{step.location} ({", ".join(step.channels)}): {step.why}')}"
@@ -46,8 +44,7 @@ def trial_report(trial: RouteTrial) -> Iterator[str]:
 
 def inbox_report(inbox: Inbox) -> Iterator[str]:
     for alert in inbox.alerts:
-        about = ": ".join(bold(each) for each in (alert.table, alert.check) if each)
-        yield f"{moment(alert.at)}  {alert.kind}  {about}"
+        yield f"{moment(alert.at)}  {alert.kind}  {heading(alert.table, alert.check)}"
         yield from facts({"Reason": alert.reason, "Observed": alert.observed})
     if not inbox.alerts:
         yield f"Nothing has been sent to {inbox.user}."

@@ -9,13 +9,13 @@ from decimal import Decimal
 from typing import Any
 
 from tablehealth.reports.json_report import to_json
-from tablehealth.reports.terminal import bold, facts, grid
+from tablehealth.reports.terminal import facts, grid, heading
 from tablehealth.results import FailingRows
 from tablehealth.wording import counted
 
 
 def rows_report(found: FailingRows) -> Iterator[str]:
-    yield f"{bold(found.table)}: {bold(found.check)}"
+    yield heading(found.table, found.check)
     yield from facts({"Reason": found.reason, "Asserts": found.assertion})
     yield ""
     if not found.rows:

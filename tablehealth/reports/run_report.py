@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from tablehealth.history.events import Status
-from tablehealth.reports.terminal import LABELS, alert_lines, badge, bold, facts, notes
+from tablehealth.reports.terminal import (
+    LABELS,
+    alert_lines,
+    badge,
+    bold,
+    facts,
+    heading,
+    not_recorded,
+    notes,
+)
 from tablehealth.reports.text import conclusion, downstream, since, tally, upstream, worst_first
 from tablehealth.results import CheckResult, RunResult
 from tablehealth.wording import counted, in_bytes, in_pairs, listed, one_line
@@ -33,7 +42,7 @@ def run_report(run: RunResult, options: Sequence[str], *, verbose: bool = False)
     yield from notes(run.notices)
     yield from alert_lines(run.alerts)
     if run.record_error:
-        yield style("Not recorded: ", fg="red", bold=True) + one_line(run.record_error)
+        yield not_recorded(run.record_error)
     colour = {0: "green", 1: "red", 3: "magenta"}[RunResult.exit_code(run, "warn")]
     tables = counted(len({result.table for result in run.results}), "table")
     yield style(tally(run), fg=colour, bold=True)
@@ -53,7 +62,7 @@ def result_block(run: RunResult, result: CheckResult, options: Sequence[str]) ->
     label = badge(
         "silenced" if result.silenced else "still" if still else result.status, result.severity
     )
-    yield f"{label}  {bold(result.table)}: {bold(result.check)}" + " (gate)" * result.gate
+    yield f"{label}  {heading(result.table, result.check)}" + " (gate)" * result.gate
     yield from facts(
         {
             "Reason": result.reason,
@@ -82,7 +91,7 @@ def result_block(run: RunResult, result: CheckResult, options: Sequence[str]) ->
 
 def _shared_error(alike: Sequence[CheckResult], options: Sequence[str]) -> Iterator[str]:
     first = alike[0]
-    yield f"{badge(first.status)}  {bold(first.table)}: {bold(counted(len(alike), 'check'))}"
+    yield f"{badge(first.status)}  {heading(first.table, counted(len(alike), 'check'))}"
     yield from facts(
         {
             "Checks": listed([result.check for result in alike], 20, "; "),

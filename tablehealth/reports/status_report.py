@@ -6,7 +6,16 @@ from datetime import datetime
 from click import style
 
 from tablehealth.history.state import State
-from tablehealth.reports.terminal import LABELS, alert_lines, badge, bold, facts, grid, notes
+from tablehealth.reports.terminal import (
+    LABELS,
+    alert_lines,
+    badge,
+    bold,
+    facts,
+    grid,
+    heading,
+    notes,
+)
 from tablehealth.reports.text import moment_and_age
 from tablehealth.results import Alerts, CheckStatus, ProjectStatus, TableHistory, TableStatus
 from tablehealth.wording import counted, moment, one_line
@@ -39,7 +48,7 @@ def history_report(history: TableHistory) -> Iterator[str]:
         return
     newest = history.results[0]
     one_check = all(result.check == newest.check for result in history.results)
-    yield bold(history.table) + (f": {bold(newest.check)}" if one_check else "")
+    yield heading(history.table, newest.check if one_check else None)
     if one_check:
         yield from facts({"Reason": newest.reason, "Asserts": newest.assertion})
     yield ""

@@ -29,6 +29,10 @@ def bold(text: str) -> str:
     return style(one_line(text), bold=True)
 
 
+def heading(table: str | None, check: str | None) -> str:
+    return ": ".join(bold(each) for each in (table, check) if each)
+
+
 def facts(pairs: Mapping[str, str | None], indent: int = 2) -> Iterator[str]:
     for label, text in pairs.items():
         if text:
@@ -37,6 +41,10 @@ def facts(pairs: Mapping[str, str | None], indent: int = 2) -> Iterator[str]:
 
 def notes(notices: Sequence[str]) -> Iterator[str]:
     return (f"{style('Note:', fg='yellow')} {one_line(notice)}" for notice in notices)
+
+
+def not_recorded(cause: str) -> str:
+    return style("Not recorded: ", fg="red", bold=True) + one_line(cause)
 
 
 def alert_lines(alerts: Alerts) -> Iterator[str]:
