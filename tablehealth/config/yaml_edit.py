@@ -261,10 +261,8 @@ class YamlText:
                     last = first + len(written.rstrip())
                 inline = bool(getattr(event, "flow_style", False))
                 node = _Node(first, last, getattr(event, "value", None), bool(event.anchor), inline)
-                node.is_alias, node.is_block_text = (
-                    isinstance(event, yaml.AliasEvent),
-                    is_block_text,
-                )
+                node.is_alias = isinstance(event, yaml.AliasEvent)
+                node.is_block_text = is_block_text
                 open_nodes[-1].children.append(node)
                 open_nodes += [node] * isinstance(event, yaml.CollectionStartEvent)
         return next(

@@ -110,9 +110,8 @@ class Message:
     def _title(self, alert: Alert) -> str:
         label = (_LABELS_WHEN_OVER if alert.over else _LABELS)[alert.kind]
         if alert.kind is AlertKind.FAILED:
-            label = (
-                "Still failing" if alert.audience is Audience.REMINDER and not alert.over else label
-            )
+            if alert.audience is Audience.REMINDER and not alert.over:
+                label = "Still failing"
             label += " (warning)" * (alert.severity == "warn")
         return one_line(f"{label}: {': '.join(filter(None, [alert.table, alert.check]))}", 300)
 
@@ -121,10 +120,13 @@ class Message:
         rest = alert.downstream_count - len(alert.downstream)
         models = ", ".join(alert.downstream) + f" and {rest:,} more" * bool(rest)
         exposures = f"exposures: {listed(alert.exposures, 5)}" * bool(alert.exposures)
+        note = ""
+        if self.test:
+            note = "This is a test. Nothing is wrong."
+        elif broken and not alert.over:
+            note = "The check broke, not the data. The table is unchecked until it is mended."
         facts = {
-            "Note": "This is a test. Nothing is wrong." * self.test
-            or "The check broke, not the data. The table is unchecked until it is mended."
-            * (broken and not alert.over),
+            "Note": note,
             "Reason": alert.reason,
             "Asserts": alert.assertion,
             "Cause" if broken else "Observed": alert.observed,

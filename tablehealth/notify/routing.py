@@ -85,18 +85,15 @@ class Router:
             yield from map(str.lower, named)
 
     def _miss(self, match: Match | None, alert: Alert) -> str:
-        owners = [alert.owner or "", *_addresses(alert.owner)]
-        tries = (
-            {
-                "table": (match.tables, table_names(alert.table, alert.table_names)),
-                "tag": (match.tags, alert.tags),
-                "owner": (match.owners, owners),
-                "severity": (match.severity, [alert.severity]),
-                "target": (match.targets, [self._target]),
-            }
-            if match
-            else {}
-        )
+        if not match:
+            return ""
+        tries = {
+            "table": (match.tables, table_names(alert.table, alert.table_names)),
+            "tag": (match.tags, alert.tags),
+            "owner": (match.owners, [alert.owner or "", *_addresses(alert.owner)]),
+            "severity": (match.severity, [alert.severity]),
+            "target": (match.targets, [self._target]),
+        }
         for what, (wanted, own) in tries.items():
             if wanted and not any_fits(wanted, own):
                 return f"it wants the {what} {listed(wanted, separator=' or ')}"

@@ -12,16 +12,8 @@ from tablehealth.notify.web import post
 
 _FIELDS = (
     *("id", "table", "check", "reason", "observed", "failing_since", "at", "assertion", "severity"),
-    *(
-        "owner",
-        "tags",
-        "downstream",
-        "downstream_count",
-        "exposures",
-        "failing_upstream",
-        "samples",
-        "over",
-    ),
+    *("owner", "tags", "downstream", "downstream_count", "exposures", "failing_upstream"),
+    *("samples", "over"),
 )
 
 

@@ -54,7 +54,8 @@ marks_no_arrival = Hint(
     """due expiry expires expiration end until valid scheduled planned expected estimated next first
     deleted cancelled canceled closed"""
 )
-_OVERWRITTEN = Hint("updated modified changed synced last")
+# Rows move from one day to another in such a column, so it can't count them.
+is_overwritten = Hint("updated modified changed synced last")
 _KEY_ENDINGS = frozenset({"id", "key", "uuid", "guid", "sk", "pk", "code", "number", "no", "sku"})
 _LAYERS = frozenset({"dim", "fct", "fact", "stg", "int", "raw", "base", "tbl"})
 
@@ -67,11 +68,6 @@ def words(name: str) -> tuple[str, ...]:
 
 def singular(word: str) -> str:
     return re.sub(r"ies$", "y", re.sub(r"(?<=ss|us|ch|sh|.x)es$|(?<![su])(?<!ie)s$", "", word))
-
-
-def is_overwritten(name: str) -> bool:
-    """Rows move from one day to another in such a column, so it can't count them."""
-    return _OVERWRITTEN(name)
 
 
 def is_identifier(name: str) -> bool:
