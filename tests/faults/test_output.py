@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+from click.shell_completion import BashComplete
 
+from tablehealth.cli.main import cli
 from tests.faults.stepping import limit_files
 from tests.warehouses import on
 
@@ -25,7 +27,8 @@ def full():
 
 
 @pytest.mark.parametrize(
-    ("words", "code"), [("run", 3), ("run --format json", 3), ("status --format json", 2)]
+    ("words", "code"),
+    [("run", 3), ("run --format json", 3), ("status --format json", 2), ("schema", 2)],
 )
 @on("duckdb")
 def test_output_that_is_lost_is_neither_a_pass_nor_a_failure(passing, full, words, code):
@@ -68,6 +71,13 @@ def test_an_earlier_report_does_not_outlive_a_run_that_checked_nothing(passing, 
     )
     warehouse.path.unlink()
     assert (passing.cli("run", option, report).exit_code, report.read_text()) == (2, "")
+
+
+def test_completing_a_command_in_the_shell_keeps_an_earlier_report(tmp_path):
+    (report := tmp_path / "report").write_text("earlier")
+    completion = BashComplete(cli, {}, "tablehealth", "_TABLEHEALTH_COMPLETE")
+    assert completion.get_completions(["run", "--junit", str(report)], "--verb")
+    assert report.read_text() == "earlier"
 
 
 @on("postgres")

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tablehealth.config.yaml_file import read_strictly
 from tests.test_config import HEAD, errors, names
 from tests.warehouses import on
 
@@ -76,6 +77,22 @@ def test_a_comment_ends_with_its_line_where_yaml_joins_lines(warehouse, project,
     assert [result.failing_rows for result in project.run(record=False).results] == [1]
 
 
+@pytest.mark.parametrize(
+    ("written", "sql"),
+    [
+        (">-\n  a = 'Order #1 was\n  late' -- why\n  or b", "a = 'Order #1 was late' -- why\nor b"),
+        ("a = 'see https://a.example or\n  ask'", "a = 'see https://a.example or ask'"),
+        ("\"a = '-- b \\\n  c'\"", "a = '-- b c'"),
+        (">-\n  a -- it's\n  or b -- isn't\n  or c", "a -- it's\nor b -- isn't\nor c"),
+        (">-\n  a = 'it\\'s' -- b\n  or c = 'd'", "a = 'it\\'s' -- b\nor c = 'd'"),
+        (">-\n  a = $$it's$$ -- b\n  or c = 'd'", "a = $$it's$$ -- b\nor c = 'd'"),
+    ],
+)
+def test_folded_sql_keeps_its_texts_and_its_comments_also_through_an_alias(written, sql):
+    read = read_strictly(f"where: &shared {written}\nquery: *shared".encode(), "file")
+    assert read == {"where": sql, "query": sql}
+
+
 def in_a_check(lines):
     return HEAD + "      - type: accepted_values\n        column: a\n" + lines
 
@@ -107,6 +124,13 @@ def test_what_only_looks_like_those_is_read_as_typed(offline):
     assert all(f"'{value}'" in sql for value in ("a - b", "wrapped - c", "\u201cd\u201d"))
 
 
+def test_a_name_and_a_reason_may_start_and_end_with_a_quotation(offline):
+    prose = "\u201cPaid\u201d, and not \u201csettled\u201d"
+    keys = ["values: [S]", f"name: {prose}", f"reason: {prose}"]
+    offline.write("tablehealth.yml", in_a_check("".join(f"        {each}\n" for each in keys)))
+    assert names(offline) == [prose]
+
+
 @pytest.fixture
 def city(offline):
     offline.configure({"type": "row_count", "where": "a = '{{ env_var('TH_CITY', 'none') }}'"})
@@ -128,6 +152,25 @@ def test_a_line_of_env_that_sets_nothing_does_not_fall_back_on_a_default(offline
     told = errors(offline)
     assert told.startswith(".env:3: ")
     assert "Bonn" not in told
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'alias build="dbt build"',
+        'if [ "$CI" = true ]; then',
+        "// see https://wiki.example/dbt",
+        "; TH_CITY=Ulm",
+        "# ---\n=======",
+        "export A B # note: for dbt",
+        "ConnectionStrings:Shop=x",
+        'TH_TOKEN="$(vault read -field="token" dbt)"',
+    ],
+)
+def test_what_env_holds_for_other_programs_is_passed_over(offline, city, line, monkeypatch):
+    monkeypatch.setenv("TH_TOKEN", "from sourcing the file")
+    offline.write(".env", f"{line}\nTH_CITY=Bonn\n")
+    assert city() == "Bonn"
 
 
 def test_the_shell_wins_inside_a_value_of_env(offline, city, monkeypatch):
