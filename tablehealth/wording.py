@@ -47,9 +47,10 @@ def in_words(span: timedelta, units: int = 2) -> str:
     return " ".join(parts[:units]).strip() or "0 seconds"
 
 
-def listed(items: Sequence[str], most: int = 12, separator: str = ", ") -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return separator.join(items[:most]) + rest
+def listed(items: Sequence[str], most: int = 12, separator: str = ", ", *, of: int = 0) -> str:
+    """`of` is how many there are in all, where `items` are only the first."""
+    rest = max(len(items), of) - len(items[:most])
+    return separator.join(items[:most]) + f" and {rest:,} more" * bool(rest)
 
 
 def in_pairs(row: Mapping[str, object]) -> str:

@@ -117,8 +117,7 @@ class Message:
 
     def _facts(self, alert: Alert) -> Iterator[tuple[str, str]]:
         broken = alert.kind is AlertKind.ERROR
-        rest = alert.downstream_count - len(alert.downstream)
-        models = ", ".join(alert.downstream) + f" and {rest:,} more" * bool(rest)
+        models = listed(alert.downstream, of=alert.downstream_count)
         exposures = f"exposures: {listed(alert.exposures, 5)}" * bool(alert.exposures)
         note = ""
         if self.test:

@@ -47,8 +47,7 @@ def tally(run: RunResult) -> str:
 def downstream(result: CheckResult) -> str | None:
     if not (impact := result.impact):
         return None
-    rest = impact.model_count - len(impact.models[:5])
-    models = ", ".join(impact.models[:5]) + f" and {rest:,} more" * bool(rest)
+    models = listed(impact.models, 5, of=impact.model_count)
     exposures = listed(impact.exposures, 5)
     return "; ".join(filter(None, [models, exposures and f"exposures: {exposures}"])) or None
 

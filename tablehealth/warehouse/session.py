@@ -139,7 +139,8 @@ class Session:
                 failure = self.target.explain(error, connecting=False)
                 if watch.overdue or failure.fault is Fault.TIMED_OUT:
                     cause = f"the statement timed out after {timeout:g} s"
-                    fix = "Raise `timeout`, or add a `window`."
+                    is_ours = timeout is HOUSEKEEPING_SECONDS  # No setting changes that one.
+                    fix = "Is a table locked?" if is_ours else "Raise `timeout`, or add a `window`."
                     raise WarehouseError(cause, fix, fault=Fault.TIMED_OUT) from None
                 loan.lost = failure.fault is Fault.DISCONNECTED
                 loan.reusable = not loan.lost
