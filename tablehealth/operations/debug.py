@@ -8,6 +8,7 @@ from tablehealth.checks.table import NamedCheck, Table
 from tablehealth.config.config import Config
 from tablehealth.errors import TablehealthError
 from tablehealth.history.store import History
+from tablehealth.history.tables import CLIENTS
 from tablehealth.operations.connecting import connections, open_history
 from tablehealth.operations.scene import relation_of
 from tablehealth.results import Diagnosis, Finding
@@ -154,7 +155,7 @@ def _try_clients(store: History, session: Session) -> Iterator[Finding]:
     except WarehouseError as error:
         if error.fault is not Fault.DENIED:
             raise
-        table = session.adapter.identifiers.fold(store.tables.clients.name)
+        table = session.adapter.identifiers.fold(CLIENTS)
         need = store.tables.needs()[0]._replace(privilege="SELECT", table=table)
         grants = " ".join(session.adapter.missing_grants(session, [need])) or error.sentence
         yield Finding("clients", True, f"can't be read, which `serve` needs: {grants}")
