@@ -22,6 +22,9 @@ class State(StrEnum):
     SILENCED = "silenced"
 
 
+WORST_FIRST = (State.FAILING, State.ERROR, State.NOT_EVALUATED, State.PASSING, State.SILENCED)
+
+
 @dataclass(frozen=True)
 class Silence:
     by: str | None

@@ -199,9 +199,8 @@ class History:
         literal, scope, recorded_at = self.adapter.literal, self._scope, "current_timestamp"
         if in_place_of:
             recorded_at = literal(in_place_of)
-        elif (
-            self._newest
-        ):  # If the clock was set back, readers must not take the rows for old ones.
+        elif self._newest:
+            # If the clock was set back, readers must not take the rows for old ones.
             recorded_at = f"greatest({recorded_at}, {literal(self._newest + _AN_INSTANT)})"
         # A summary has the time of the batch that it follows, and an id that sorts after any other.
         batch_id = "z" * bool(in_place_of) + uuid4().hex

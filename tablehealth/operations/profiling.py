@@ -1,7 +1,6 @@
 """Profile a table, and propose checks for it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -15,13 +14,13 @@ from tablehealth.checks.templates import is_template
 from tablehealth.config.config import Config
 from tablehealth.config.yaml_edit import flow
 from tablehealth.config.yaml_file import read_strictly
-from tablehealth.errors import ConfigError, Location, TablehealthError
+from tablehealth.errors import ConfigError, Location
 from tablehealth.history.identity import current_states
 from tablehealth.history.snapshot import Snapshot
 from tablehealth.operations.authoring import add_checks
-from tablehealth.operations.connecting import connections, open_history
+from tablehealth.operations.connecting import connections
 from tablehealth.operations.parents import Parents
-from tablehealth.operations.protection import enforce
+from tablehealth.operations.protection import enforce_if_readable
 from tablehealth.operations.round import Caller
 from tablehealth.operations.selection import find_table, tables_called
 from tablehealth.profiling import names
@@ -126,8 +125,7 @@ def any_table(config: Config, written: str) -> Table:
 
 
 def _recorded(config: Config, notices: list[str]) -> Snapshot:
-    with suppress(TablehealthError), connections(config) as sessions:
-        enforce(config, snapshot := open_history(config, sessions).read())
+    if snapshot := enforce_if_readable(config):
         return snapshot
     notices.append("The history can't be read, so silences and marks are not taken into account.")
     return Snapshot()

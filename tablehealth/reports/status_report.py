@@ -5,7 +5,7 @@ from datetime import datetime
 
 from click import style
 
-from tablehealth.history.state import State
+from tablehealth.history.state import WORST_FIRST, State
 from tablehealth.reports.terminal import (
     LABELS,
     alert_lines,
@@ -20,14 +20,12 @@ from tablehealth.reports.text import moment_and_age
 from tablehealth.results import Alerts, CheckStatus, ProjectStatus, TableHistory, TableStatus
 from tablehealth.wording import counted, moment, one_line
 
-_ORDER = [State.FAILING, State.ERROR, State.NOT_EVALUATED, State.PASSING, State.SILENCED]
-
 
 def status_report(status: ProjectStatus, *, every_check: bool) -> Iterator[str]:
     """Without `every_check`, only failing and broken checks are spelled out."""
     for table in sorted(status.tables, key=_rank):
-        checks = sorted(table.checks, key=lambda check: _ORDER.index(check.state))
-        shown = [check for check in checks if every_check or check.state in _ORDER[:2]]
+        checks = sorted(table.checks, key=lambda check: WORST_FIRST.index(check.state))
+        shown = [check for check in checks if every_check or check.state in WORST_FIRST[:2]]
         yield (
             f"{bold(table.table)}  {_marker(table, status.as_of)}"
             + " (never stale)" * table.never_stale
@@ -65,13 +63,13 @@ def history_report(history: TableHistory) -> Iterator[str]:
 
 
 def _rank(table: TableStatus) -> int:
-    return min((_ORDER.index(check.state) for check in table.checks), default=len(_ORDER))
+    return min((WORST_FIRST.index(check.state) for check in table.checks), default=len(WORST_FIRST))
 
 
 def _marker(table: TableStatus, now: datetime) -> str:
     if not table.marker:
         return style("(all checks silenced)" if table.checks else "(no checks)", dim=True)
-    overdue, state = any(check.overdue for check in table.checks), _ORDER[_rank(table)]
+    overdue, state = any(check.overdue for check in table.checks), WORST_FIRST[_rank(table)]
     colour = "yellow" if overdue and state is State.PASSING else LABELS[state][1]
     text = style(table.marker + " (out of date: tick is overdue)" * overdue, fg=colour, bold=True)
     if table.failing_since:

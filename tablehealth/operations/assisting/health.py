@@ -8,7 +8,7 @@ from tablehealth.checks.table import NamedCheck, Table
 from tablehealth.config.config import Config
 from tablehealth.history.events import Status
 from tablehealth.history.identity import current_states
-from tablehealth.history.state import State
+from tablehealth.history.state import WORST_FIRST, State
 from tablehealth.operations import status
 from tablehealth.operations.assisting import answers
 from tablehealth.operations.assisting.discretion import without_values
@@ -18,7 +18,6 @@ from tablehealth.results import CheckStatus
 from tablehealth.wording import moment, one_line
 
 NO_CHECKS = "No active checks"
-WORST_FIRST = (State.FAILING, State.ERROR, State.NOT_EVALUATED, State.PASSING, State.SILENCED)
 _MOST_NAMES, _MOST_NOTICES, _MOST_CHECKS, _MOST_PAST = 5, 5, 30, 10
 _LONGEST_TEXT, _LONGEST_SQL = 400, 4_000
 

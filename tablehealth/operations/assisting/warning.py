@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from tablehealth.checks.table import Table
 from tablehealth.config.config import Config
 from tablehealth.dbt.graph import nearest_first
-from tablehealth.history.state import State
+from tablehealth.history.state import WORST_FIRST, State
 from tablehealth.operations.assisting.answers import SqlHealth, TableWarning
-from tablehealth.operations.assisting.health import WORST_FIRST, Health, of_check
+from tablehealth.operations.assisting.health import Health, of_check
 from tablehealth.operations.assisting.mentions import Mentions
 from tablehealth.operations.impact import table_graph
 from tablehealth.wording import counted, listed
